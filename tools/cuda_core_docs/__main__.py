@@ -1,0 +1,3 @@
+from cuda_core_docs.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,35 @@
+"""The ``cuda-core-docs`` command.
+
+Each module here has an ``add_commands`` function. Handlers import heavy packages
+themselves, so that ``check`` starts fast and ``record`` works without Sphinx.
+"""
+
+import argparse
+import importlib
+import pkgutil
+import sys
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from cuda_core_docs.errors import UserError
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="cuda-core-docs",
+        description="Build, record and publish the cuda.core documentation.",
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{module.name}").add_commands(commands)
+    args = parser.parse_args(argv)
+    try:
+        status: int = args.handler(args)
+    except (UserError, OSError) as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return status

@@ -1,0 +1,63 @@
+"""Where the pages, gallery and records are."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from cuda_core_docs.errors import UserError
+
+BUNDLED = Path(__file__).resolve().parent / "_content"
+PIN = re.compile(r'"cuda-core(?:\[[\w,-]+\])?==(?P<version>[\w.]+)"')
+
+
+@dataclass(frozen=True)
+class Project:
+    """A checkout, or the copy of one that the wheel carries."""
+
+    root: Path
+
+    @property
+    def source(self) -> Path:
+        return self.root / "docs" / "source"
+
+    @property
+    def records(self) -> Path:
+        return self.root / "docs" / "records"
+
+    @property
+    def api_history(self) -> Path:
+        return self.root / "docs" / "api-history"
+
+    @property
+    def gallery(self) -> Path:
+        return self.root / "gallery"
+
+    @property
+    def is_bundled(self) -> bool:
+        return self.root == BUNDLED
+
+    @cached_property
+    def pin(self) -> str:
+        """The cuda.core release that the site documents."""
+        path = self.root / "pyproject.toml"
+        found = PIN.search(path.read_text(encoding="utf-8-sig"))
+        if not found:
+            raise UserError(f'{path}: the dependencies must pin "cuda-core==X.Y.Z".')
+        return found["version"]
+
+    def relative(self, path: Path) -> str:
+        """Spell a path as messages show it."""
+        return path.relative_to(self.root).as_posix()
+
+
+def find_project() -> Project:
+    """Return the checkout around the working directory, or else our own copy."""
+    here = Path.cwd()
+    editable_root = BUNDLED.parents[2]
+    for root in (here, *here.parents, BUNDLED, editable_root):
+        project = Project(root)
+        marks = (project.gallery, project.records, project.source / "conf.py")
+        if all(mark.exists() for mark in (*marks, root / "pyproject.toml")):
+            return project
+    raise UserError("No cuda-core-docs checkout here. Run this command inside one.")

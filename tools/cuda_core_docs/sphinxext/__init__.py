@@ -1,0 +1,1 @@
+"""Sphinx extensions that render records and the API. They run no example."""
