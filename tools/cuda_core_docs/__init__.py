@@ -1,1 +1,1 @@
-"""Build and maintain the cuda.core documentation: run on a GPU once, render anywhere."""
+"""Build the cuda.core documentation: run on a GPU once, render anywhere."""
