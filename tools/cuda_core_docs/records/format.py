@@ -14,14 +14,14 @@ class _Stored(msgspec.Struct, frozen=True, omit_defaults=True):
 class Machine(_Stored, frozen=True):
     """What ran the example. Nothing here identifies a host or a person."""
 
-    gpu: str
-    compute_capability: str
-    gpus: int
-    driver: str
-    driver_cuda: str
-    nvrtc: str
     cuda_core: str
     python: str
+    gpus: int = 0  # With none, the fields below are empty.
+    gpu: str = ""
+    compute_capability: str = ""
+    driver: str = ""
+    driver_cuda: str = ""
+    nvrtc: str = ""
 
 
 class Fingerprint(_Stored, frozen=True):
@@ -58,6 +58,23 @@ class Record(_Stored, frozen=True):
     reason: str = ""  # Why the builder could not run it.
     sanitizer: tuple[Verdict, ...] = ()
     cells: tuple[CellRecord, ...] = ()
+
+
+class Trial(_Stored, frozen=True):
+    """How one example fared with another cuda.core release."""
+
+    fingerprint: Fingerprint
+    status: Literal["passed", "failed", "not-run"]
+    date: str
+    detail: str = ""
+
+
+class Compatibility(_Stored, frozen=True):
+    """The gallery's results with one cuda.core release, by example name."""
+
+    format: int
+    machine: Machine
+    trials: dict[str, Trial]
 
 
 class Use(msgspec.Struct, frozen=True, order=True):

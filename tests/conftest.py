@@ -1,0 +1,115 @@
+"""Fixtures: a scratch checkout, the built site, and a browser."""
+
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from cuda_core_docs.project import Project
+from cuda_core_docs.records import read_record
+
+REPO = Path(__file__).parents[1]
+HEADER = '''\
+# /// script
+# dependencies = []
+#
+# [tool.cuda-core-docs]
+# {needs}
+# ///
+"""
+{title}
+{rule}
+
+What it teaches.
+"""
+'''
+
+
+class Checkout:
+    """A small project, driven through the real command."""
+
+    def __init__(self, root):
+        self.root = root
+        self.project = Project(root)
+        for folder in ("docs/source", "docs/records", "gallery/basics"):
+            (root / folder).mkdir(parents=True)
+        shutil.copy(REPO / "pyproject.toml", root)
+        self.write("docs/source/conf.py", "")
+
+    def write(self, name, text):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text), encoding="utf-8")
+        return path
+
+    def script(self, name, code, needs="", title="An example", gpus=0):
+        """Write a script whose code starts on line 13, plus one for each need."""
+        table = "\n# ".join([f"gpus = {gpus}", *needs.splitlines()])
+        header = HEADER.format(needs=table, title=title, rule="=" * len(title))
+        text = header + textwrap.dedent(code).lstrip("\n")
+        return self.write(f"gallery/basics/{name}.py", text)
+
+    def notebook(self, name, body):
+        header = (
+            "---\nfile_format: mystnb\nkernelspec: {name: python3, display_name: P}\n"
+            "cuda-core-docs: {dependencies: [], gpus: 0}\norphan: true\n---\n"
+        )
+        text = header + textwrap.dedent(body).lstrip("\n")
+        return self.write(f"docs/source/{name}.md", text)
+
+    def start(self, *arguments, **env):
+        return subprocess.Popen(
+            [sys.executable, "-m", "cuda_core_docs", *map(str, arguments)],
+            cwd=self.root,
+            env=os.environ | {"PYTHONUTF8": "1"} | env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+        )
+
+    def run(self, *arguments, status=0, **env):
+        """Run a command, check its status, and return what it printed."""
+        with self.start(*arguments, **env) as process:
+            output, _ = process.communicate(timeout=600)
+        assert process.returncode == status, output
+        assert "cuda_core_docs/cli" not in output, "a traceback reached the user"
+        return output
+
+    def record(self, name):
+        return read_record(self.project.records, name)
+
+    def outputs(self, name):
+        return [list(cell.output) for cell in self.record(name).cells]
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    return Checkout(tmp_path / "my chéckout")
+
+
+@pytest.fixture(scope="session")
+def site():
+    """The whole site, built from this checkout."""
+    command = [sys.executable, "-m", "cuda_core_docs", "build"]
+    result = subprocess.run(command, cwd=REPO, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return REPO / "docs" / "build" / "html"
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """Chromium, from PATH or from the CHROMIUM variable."""
+    from playwright.sync_api import sync_playwright
+
+    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser")
+    path = next(filter(None, map(shutil.which, names)), None)
+    if path is None:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("no Chromium: put `chromium` on PATH, or set CHROMIUM to its path")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=path)
+        yield chromium
+        chromium.close()

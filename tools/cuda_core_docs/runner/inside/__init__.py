@@ -1,0 +1,1 @@
+"""Code that runs inside an example's own process. It imports little."""

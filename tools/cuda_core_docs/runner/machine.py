@@ -1,0 +1,58 @@
+"""What this machine offers, and whether that is enough for an example."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import msgspec
+from packaging.version import Version
+
+from cuda_core_docs.errors import UserError
+from cuda_core_docs.examples import Needs
+from cuda_core_docs.records import Machine
+
+
+def child_environment() -> dict[str, str]:
+    """This environment, fit for a child that starts in another folder."""
+    given = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    paths = [*(Path(entry).resolve() for entry in given), Path(__file__).parents[2]]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
+
+
+def _ask(*arguments: str) -> bytes:
+    """Ask in a child, so that this process never holds the GPU."""
+    result = subprocess.run(
+        [sys.executable, "-m", "cuda_core_docs.runner.inside.machine", *arguments],
+        capture_output=True,
+        env=child_environment(),
+    )
+    if result.returncode:
+        lines = result.stderr.decode(errors="replace").strip().splitlines()
+        cause = next(
+            (line for line in reversed(lines) if "Error" in line), "it crashed"
+        )
+        raise UserError(
+            f"Could not query CUDA ({cause}). Install the examples' packages: "
+            "`nox -s record` does, and `list --requirements` names them."
+        )
+    return result.stdout
+
+
+def has_gpu() -> bool:
+    """Say whether the driver sees a GPU. Unlike `detect_machine`, needs no NVRTC."""
+    return msgspec.json.decode(_ask("--has-gpu"), type=bool)
+
+
+def detect_machine() -> Machine:
+    return msgspec.json.decode(_ask(), type=Machine)
+
+
+def unmet_need(needs: Needs, machine: Machine) -> str:
+    """Return why this machine can't run an example, or an empty string."""
+    if needs.gpus > machine.gpus:
+        return f"It needs {needs.gpus} GPUs, and the builder has {machine.gpus}."
+    wanted, found = needs.compute_capability, machine.compute_capability or "0.0"
+    if wanted and Version(wanted) > Version(found):
+        return f"It needs compute capability {wanted}, and the builder has {found}."
+    return ""
