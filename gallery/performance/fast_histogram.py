@@ -1,0 +1,230 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = [
+#     "cuda-core[cu13]>=1.3.1",
+#     "cupy-cuda13x[ctk]",
+#     "matplotlib",
+#     "numpy>=2.3",
+# ]
+#
+# [tool.cuda-core-docs]
+# measures-time = true
+# sanitizer-args = ["--quick"]
+# topics = ["algorithms", "shared memory", "timing"]
+# figures = ["Bandwidth of four histograms, CuPy and a copy."]
+# ///
+"""
+Count bytes without queueing
+============================
+
+You will count how often each of the 256 byte values occurs in a large array. Every
+thread wants to update the same few counters, so the work is to stop them from waiting
+for each other.
+"""
+
+# %%
+# Set up
+# ------
+# CuPy makes the arrays, and works on our stream. ``build`` compiles one kernel.
+# ``seconds`` times work between events, as :doc:`/how-to/profile` explains.
+import sys
+from collections.abc import Callable
+from itertools import pairwise
+
+import cupy as cp
+import matplotlib.pyplot as plt
+import numpy as np
+from cuda.core import (
+    Device,
+    EventOptions,
+    Kernel,
+    LaunchConfig,
+    Program,
+    ProgramOptions,
+    launch,
+)
+
+quick = "--quick" in sys.argv  # Small sizes, for a run under compute-sanitizer.
+device = Device()
+device.set_current()
+stream = device.create_stream()
+cp.cuda.Stream.from_external(stream).use()
+
+
+def build(source: str, name: str) -> Kernel:
+    program = Program(source, "c++", ProgramOptions(arch=f"sm_{device.arch}"))
+    return program.compile("cubin", name_expressions=[name]).get_kernel(name)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    """Return the median time of one call, after a call to warm up."""
+    marks = []
+    for _ in range(2 if quick else 8):
+        work()
+        marks.append(stream.record(options=EventOptions(timing_enabled=True)))
+    stream.sync()
+    return float(np.median([end - start for start, end in pairwise(marks)])) / 1e3
+
+
+# %%
+# Measure the limit first
+# -----------------------
+# A histogram must read each byte once, and writes next to nothing. The yardstick is how
+# many bytes a second a plain copy moves.
+n = 2**16 if quick else 2**28
+while 16 * n > cp.cuda.Device().mem_info[0]:  # Shrink to fit the free memory.
+    n //= 2
+rng = cp.random.Generator(cp.random.Philox4x3210(seed=0))
+data = (256 * rng.random(n, dtype=cp.float32)).astype(cp.uint8)
+
+spare = cp.empty_like(data)
+copy_rate = 2 * n / seconds(lambda: cp.copyto(spare, data)) / 1e9
+peer_rate = n / seconds(lambda: cp.bincount(data, minlength=256)) / 1e9
+print(f"{n:,} bytes; a device copy moves {copy_rate:,.0f} GB/s")
+
+# %%
+# Each step goes through ``measure``. It checks awkward sizes, the full size, and an
+# input whose bytes are all the same. The grid is just large enough to fill the GPU,
+# and each thread strides through the array.
+rates = {}
+
+
+def measure(name: str, kernel: Kernel) -> None:
+    blocks = kernel.occupancy.max_active_blocks_per_multiprocessor(1024, 0)
+    blocks *= device.properties.multiprocessor_count
+    config = LaunchConfig(grid=2 if quick else blocks, block=1024)
+
+    def count(x: cp.ndarray) -> cp.ndarray:
+        bins = cp.zeros(256, cp.uint32)
+        launch(stream, config, kernel, x.data.ptr, bins.data.ptr, np.int32(x.size))
+        return bins
+
+    for x in (data[:1], data[:50_003], data, cp.full(10_007, 255, cp.uint8)):
+        cp.testing.assert_array_equal(count(x), cp.bincount(x, minlength=256))
+    rates[name] = n / seconds(lambda: count(data)) / 1e9
+    print(f"{name}: {rates[name]:,.0f} GB/s, {rates[name] / copy_rate:.0%} of the copy")
+
+
+# %%
+# Step 1: one set of bins
+# -----------------------
+# ``atomicAdd`` updates a counter without losing anyone else's update. It does so by
+# making updates take turns, and here the whole GPU queues for 256 counters.
+source = r"""
+__global__ void count(const unsigned char* x, unsigned* bins, int n)
+{
+    int first = blockIdx.x * blockDim.x + threadIdx.x, step = gridDim.x * blockDim.x;
+    for (int i = first; i < n; i += step) atomicAdd(&bins[x[i]], 1);
+}
+"""
+measure("1. global bins", build(source, "count"))
+
+# %%
+# Step 2: private bins for each block
+# -----------------------------------
+# Give each block bins of its own in *shared memory*, the small fast store that its
+# threads have in common. Blocks no longer wait for each other, and each adds its counts
+# to the real bins once, at the end.
+source = r"""
+__global__ void count(const unsigned char* x, unsigned* bins, int n)
+{
+    __shared__ unsigned own[256];
+    if (threadIdx.x < 256) own[threadIdx.x] = 0;
+    __syncthreads();
+
+    int first = blockIdx.x * blockDim.x + threadIdx.x, step = gridDim.x * blockDim.x;
+    for (int i = first; i < n; i += step) atomicAdd(&own[x[i]], 1);
+    __syncthreads();
+
+    if (threadIdx.x < 256) atomicAdd(&bins[threadIdx.x], own[threadIdx.x]);
+}
+"""
+measure("2. private bins", build(source, "count"))
+
+# %%
+# Step 3: load 16 bytes at once
+# -----------------------------
+# Now the loads are the slow part: a thread waits as long for one byte as it would for
+# sixteen. ``for_each_byte`` loads a ``uint4``, which is four 32-bit words, and takes it
+# apart in registers.
+for_each_byte = r"""
+template <class Visit>
+__device__ void for_each_byte(const unsigned char* x, int n, Visit visit)
+{
+    int first = blockIdx.x * blockDim.x + threadIdx.x, step = gridDim.x * blockDim.x;
+    for (int i = first; i < n / 16; i += step) {
+        uint4 v = ((const uint4*)x)[i];
+        unsigned words[] = {v.x, v.y, v.z, v.w};
+        #pragma unroll
+        for (int k = 0; k < 16; ++k) visit(words[k / 4] >> (k % 4 * 8) & 255);
+    }
+    if (first < n % 16) visit(x[n - 1 - first]);  // Up to 15 are left over.
+}
+"""
+source = r"""
+__global__ void count(const unsigned char* x, unsigned* bins, int n)
+{
+    __shared__ unsigned own[256];
+    if (threadIdx.x < 256) own[threadIdx.x] = 0;
+    __syncthreads();
+
+    for_each_byte(x, n, [&](unsigned byte) { atomicAdd(&own[byte], 1); });
+    __syncthreads();
+
+    if (threadIdx.x < 256) atomicAdd(&bins[threadIdx.x], own[threadIdx.x]);
+}
+"""
+measure("3. vector loads", build(for_each_byte + source, "count"))
+
+# %%
+# Step 4: a bank for each lane
+# ----------------------------
+# Shared memory is 32 *banks*, each serving one address at a time. When the 32 threads
+# of a warp pick bins at random, three or four usually land in the same bank, and the
+# whole warp waits for them.
+#
+# So keep 32 copies of every bin, side by side, and let each *lane* (a thread's position
+# in its warp) use only its own copy. Lane 5 then always uses bank 5, whatever the data.
+source = r"""
+__global__ void count(const unsigned char* x, unsigned* bins, int n)
+{
+    __shared__ unsigned own[256][32];
+    int lane = threadIdx.x % 32;
+    for (int bin = threadIdx.x / 32; bin < 256; bin += 32) own[bin][lane] = 0;
+    __syncthreads();
+
+    for_each_byte(x, n, [&](unsigned byte) { atomicAdd(&own[byte][lane], 1); });
+    __syncthreads();
+
+    if (threadIdx.x < 256) {
+        unsigned total = 0;  // Each lane starts at its own bank here too.
+        for (int k = 0; k < 32; ++k) total += own[threadIdx.x][(lane + k) % 32];
+        atomicAdd(&bins[threadIdx.x], total);
+    }
+}
+"""
+measure("4. a bank for each lane", build(for_each_byte + source, "count"))
+
+# %%
+# Compare
+# -------
+# ``cupy.bincount`` does a more general job. It takes any integers, so it first reads
+# the array to find their range, and waits for that answer.
+fig, ax = plt.subplots(figsize=(7, 3.2), layout="constrained")
+for group in (rates, {"CuPy": peer_rate}, {"device copy": copy_rate}):
+    ax.bar_label(ax.barh(list(group), list(group.values())), fmt=" {:,.0f}")
+ax.set(xlabel="useful bytes moved (GB/s)", xmargin=0.12)
+ax.invert_yaxis()
+plt.show()
+
+print(f"peer: CuPy, {peer_rate / copy_rate:.0%} of a device copy")
+print(f"best: {max(rates.values()) / copy_rate:.0%} of a device copy")
+
+# %%
+# The mistake to avoid
+# --------------------
+# Bins that are private to a block are still shared by its threads. With a plain ``++``
+# there, the kernel runs without complaint, but counts go missing whenever two threads
+# meet. Shared memory also starts with whatever was in it, so clear it first.
+#
+# Next, :doc:`fast_softmax` saves whole trips to memory by joining kernels.

@@ -1,0 +1,331 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = [
+#     "cuda-core[cu13]>=1.3.1",
+#     "cupy-cuda13x[ctk]",
+#     "matplotlib",
+#     "numpy>=2.3",
+# ]
+#
+# [tool.cuda-core-docs]
+# measures-time = true
+# sanitizer-args = ["--quick"]
+# topics = ["kernels", "shared memory", "timing"]
+# figures = ["Speed of five matrix products and of cuBLAS."]
+# ///
+"""
+Multiply matrices close to cuBLAS
+=================================
+
+A matrix product uses each input thousands of times, so it ought to be limited by
+arithmetic and not by memory. You will get there in five steps, by reusing each number
+first from shared memory and then from registers. Everything is plain ``float32``.
+"""
+
+# %%
+# Set up
+# ------
+# CuPy makes the arrays, and works on our stream. ``build`` compiles one kernel.
+# ``seconds`` times work between events, as :doc:`/how-to/profile` explains.
+import sys
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from math import ceil
+
+import cupy as cp
+import matplotlib.pyplot as plt
+import numpy as np
+from cuda.core import (
+    Device,
+    EventOptions,
+    Kernel,
+    LaunchConfig,
+    Program,
+    ProgramOptions,
+    launch,
+)
+
+quick = "--quick" in sys.argv  # Small sizes, for a run under compute-sanitizer.
+device = Device()
+device.set_current()
+stream = device.create_stream()
+cp.cuda.Stream.from_external(stream).use()
+
+
+def build(source: str, name: str) -> Kernel:
+    program = Program(source, "c++", ProgramOptions(arch=f"sm_{device.arch}"))
+    return program.compile("cubin", name_expressions=[name]).get_kernel(name)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    """Return the median time of one call, after a call to warm up."""
+    marks = []
+    for _ in range(2 if quick else 12):
+        work()
+        marks.append(stream.record(options=EventOptions(timing_enabled=True)))
+    stream.sync()
+    return float(np.median([end - start for start, end in pairwise(marks)])) / 1e3
+
+
+# %%
+# Measure the limit first
+# -----------------------
+# ``C = A @ B``, for an ``m x k`` and a ``k x n`` matrix, takes ``2 * m * n * k``
+# operations. The yardstick is NVIDIA's cuBLAS library, which CuPy calls for ``@``. CuPy
+# leaves the less precise TF32 mode off unless you set ``CUPY_TF32``.
+size = 128 if quick else 4096
+while 128 * size**2 > cp.cuda.Device().mem_info[0]:  # Shrink to fit the free memory.
+    size //= 2
+rng = cp.random.Generator(cp.random.Philox4x3210(seed=0))
+cases = []
+for m, n, k in ((1, 4, 4), (131, 260, 100), (size, size, size)):
+    a = rng.standard_normal((m, k), dtype=cp.float32)
+    b = rng.standard_normal((k, n), dtype=cp.float32)
+    cases.append((a, b, a.astype(cp.float64) @ b.astype(cp.float64)))
+
+cublas_rate = 2 * size**3 / seconds(lambda: a @ b) / 1e12
+print(f"{size} x {size} x {size}; cuBLAS does {cublas_rate:.1f} TFLOP/s")
+
+# %%
+# Each step goes through ``measure``. It checks those three cases against ``float64``,
+# tightly enough that TF32 would fail, and times the last. Each block computes a square
+# of ``C`` whose side is ``tile``.
+rates = {}
+
+
+def measure(name: str, source: str, tile: int, block: int | tuple[int, int]) -> None:
+    kernel = build(source, "matmul")
+    for a, b, expected in cases:
+        (m, k), n = a.shape, b.shape[1]
+        c = cp.full((m, n), np.nan, cp.float32)
+        config = LaunchConfig(grid=(ceil(n / tile), ceil(m / tile)), block=block)
+        args = (a.data.ptr, b.data.ptr, c.data.ptr, *map(np.int32, (m, n, k)))
+        matmul = partial(launch, stream, config, kernel, *args)
+        matmul()
+        assert abs(c - expected).max() < 1e-5 * abs(expected).max()
+    rates[name] = rate = 2 * size**3 / seconds(matmul) / 1e12
+    print(f"{name}: {rate:.1f} TFLOP/s, {rate / cublas_rate:.0%} of cuBLAS")
+
+
+# %%
+# Step 1: a thread for each output
+# --------------------------------
+# Each thread walks along a row of ``A`` and down a column of ``B``. That is two loads
+# for every multiply-add, and the loads set the pace.
+source = r"""
+__global__ void matmul(const float* a, const float* b, float* c, int m, int n, int k)
+{
+    int row = blockIdx.y * 32 + threadIdx.y, col = blockIdx.x * 32 + threadIdx.x;
+    if (row >= m || col >= n) return;
+    float sum = 0.0f;
+    for (int i = 0; i < k; ++i) sum += a[row * k + i] * b[i * n + col];
+    c[row * n + col] = sum;
+}
+"""
+measure("1. direct", source, tile=32, block=(32, 32))
+
+# %%
+# Step 2: share tiles
+# -------------------
+# The threads of a block all want the same rows and columns. So they fetch a square of
+# each matrix into *shared memory* together, one element each, and every element is then
+# used 32 times. Places beyond the edge are filled with zeros, which add nothing.
+source = r"""
+__global__ void matmul(const float* a, const float* b, float* c, int m, int n, int k)
+{
+    __shared__ float as[32][32], bs[32][32];
+    int y = threadIdx.y, x = threadIdx.x;
+    int row = blockIdx.y * 32 + y, col = blockIdx.x * 32 + x;
+    float sum = 0.0f;
+    for (int k0 = 0; k0 < k; k0 += 32) {
+        as[y][x] = row < m && k0 + x < k ? a[row * k + k0 + x] : 0.0f;
+        bs[y][x] = col < n && k0 + y < k ? b[(k0 + y) * n + col] : 0.0f;
+        __syncthreads();
+        for (int i = 0; i < 32; ++i) sum += as[y][i] * bs[i][x];
+        __syncthreads();
+    }
+    if (row < m && col < n) c[row * n + col] = sum;
+}
+"""
+measure("2. shared tiles", source, tile=32, block=(32, 32))
+
+# %%
+# Step 3: many outputs for each thread
+# ------------------------------------
+# That still takes two loads for each multiply-add, only from a nearer place. Now give
+# each thread 8 x 8 outputs, kept in registers. It loads 8 values of ``A`` and 8 of
+# ``B`` and multiplies every pair: 64 multiply-adds for 16 loads. A block of 16 x 16
+# threads covers 128 x 128 outputs, and works through ``k`` in thin *slabs*.
+source = r"""
+__global__ void matmul(const float* a, const float* b, float* c, int m, int n, int k)
+{
+    __shared__ float as[128][8], bs[8][128];
+    int top = blockIdx.y * 128, left = blockIdx.x * 128;
+    int y = threadIdx.x / 16, x = threadIdx.x % 16;
+    float sum[8][8] = {};
+    for (int k0 = 0; k0 < k; k0 += 8) {
+        for (int e = threadIdx.x; e < 128 * 8; e += 256) {
+            int row = top + e / 8, ka = k0 + e % 8;
+            int col = left + e % 128, kb = k0 + e / 128;
+            as[e / 8][e % 8] = row < m && ka < k ? a[row * k + ka] : 0.0f;
+            bs[e / 128][e % 128] = col < n && kb < k ? b[kb * n + col] : 0.0f;
+        }
+        __syncthreads();
+        for (int d = 0; d < 8; ++d)
+            for (int i = 0; i < 8; ++i)
+                for (int j = 0; j < 8; ++j)
+                    sum[i][j] += as[y + 16 * i][d] * bs[d][x + 16 * j];
+        __syncthreads();
+    }
+    for (int i = 0; i < 8; ++i)
+        for (int j = 0; j < 8; ++j) {
+            int row = top + y + 16 * i, col = left + x + 16 * j;
+            if (row < m && col < n) c[row * n + col] = sum[i][j];
+        }
+}
+"""
+measure("3. register tiles", source, tile=128, block=256)
+
+# %%
+# Step 4: move four floats at a time
+# ----------------------------------
+# Every instruction that is not a multiply-add takes the place of one. So make each load
+# and store a ``float4``. For that, a thread's rows and columns must come in runs of
+# four, and the slab of ``A`` is stored transposed, so that four rows lie side by side.
+# From here on, ``n`` and ``k`` must be multiples of four.
+#
+# The kernel is cut into four pieces, because the last step will reorder them.
+pieces = r"""
+constexpr int ROWS = 8, COLS = 8, DEPTH = 16;  // A thread's outputs; a slab's depth.
+constexpr int DOWN = 128 / ROWS, ACROSS = 128 / COLS, THREADS = DOWN * ACROSS;
+constexpr int LOADS = 128 * DEPTH / 4 / THREADS;
+
+// Padding spreads the transposed stores over the banks of shared memory.
+struct alignas(16) Slab { float a[DEPTH][128 + 4], b[DEPTH][128]; };
+
+struct Worker {
+    const float *a, *b;
+    int m, n, k;
+    int top = blockIdx.y * 128, left = blockIdx.x * 128;
+    int y = threadIdx.x / ACROSS * 4, x = threadIdx.x % ACROSS * 4;
+    float4 next_a[LOADS], next_b[LOADS];
+    alignas(16) float sum[ROWS][COLS];
+
+    __device__ void fetch(int k0)  // Device memory to registers.
+    {
+        for (int i = 0; i < LOADS; ++i) {
+            unsigned e = 4 * (threadIdx.x + i * THREADS);
+            int row = top + e / DEPTH, ka = k0 + e % DEPTH;
+            int col = left + e % 128, kb = k0 + e / 128;
+            next_a[i] = row < m && ka < k ? *(float4*)&a[row * k + ka] : float4{};
+            next_b[i] = col < n && kb < k ? *(float4*)&b[kb * n + col] : float4{};
+        }
+    }
+
+    __device__ void put(Slab& slab)  // Registers to shared memory.
+    {
+        for (int i = 0; i < LOADS; ++i) {
+            unsigned e = 4 * (threadIdx.x + i * THREADS);
+            slab.a[e % DEPTH + 0][e / DEPTH] = next_a[i].x;
+            slab.a[e % DEPTH + 1][e / DEPTH] = next_a[i].y;
+            slab.a[e % DEPTH + 2][e / DEPTH] = next_a[i].z;
+            slab.a[e % DEPTH + 3][e / DEPTH] = next_a[i].w;
+            *(float4*)&slab.b[e / 128][e % 128] = next_b[i];
+        }
+    }
+
+    __device__ void multiply(const Slab& slab)
+    {
+        #pragma unroll
+        for (int d = 0; d < DEPTH; ++d) {
+            alignas(16) float u[ROWS], v[COLS];
+            for (int i = 0; i < ROWS; i += 4)
+                *(float4*)&u[i] = *(float4*)&slab.a[d][y + i * DOWN];
+            for (int j = 0; j < COLS; j += 4)
+                *(float4*)&v[j] = *(float4*)&slab.b[d][x + j * ACROSS];
+            for (int i = 0; i < ROWS; ++i)
+                for (int j = 0; j < COLS; ++j) sum[i][j] += u[i] * v[j];
+        }
+    }
+
+    __device__ void write(float* c)
+    {
+        #pragma unroll
+        for (int i = 0; i < ROWS; ++i)
+            for (int j = 0; j < COLS; j += 4) {
+                int row = top + y + i / 4 * 4 * DOWN + i % 4;
+                int col = left + x + j * ACROSS;
+                if (row < m && col < n)
+                    *(float4*)&c[row * n + col] = *(float4*)&sum[i][j];
+            }
+    }
+};
+"""
+source = r"""
+__global__ __launch_bounds__(THREADS, 2)  // Leave registers for two blocks at once.
+void matmul(const float* a, const float* b, float* c, int m, int n, int k)
+{
+    __shared__ Slab slab;
+    Worker worker{a, b, m, n, k};
+    for (int k0 = 0; k0 < k; k0 += DEPTH) {
+        worker.fetch(k0);
+        worker.put(slab);
+        __syncthreads();
+        worker.multiply(slab);
+        __syncthreads();
+    }
+    worker.write(c);
+}
+"""
+measure("4. vector loads", pieces + source, tile=128, block=256)
+
+# %%
+# Step 5: fetch while multiplying
+# -------------------------------
+# In step 4 a block sits idle from ``fetch`` until the data arrives. But a load does not
+# stop a thread; only using its result does. So start fetching the next slab, multiply
+# the current one meanwhile, and only then put the new one away. With two slabs taking
+# turns, called *double buffering*, one barrier in each round is enough.
+source = r"""
+__global__ __launch_bounds__(THREADS, 2)
+void matmul(const float* a, const float* b, float* c, int m, int n, int k)
+{
+    __shared__ Slab slabs[2];
+    Worker worker{a, b, m, n, k};
+    worker.fetch(0);
+    worker.put(slabs[0]);
+    for (int k0 = 0, now = 0; k0 < k; k0 += DEPTH, now ^= 1) {
+        worker.fetch(k0 + DEPTH);  // Past the end, this gives zeros.
+        __syncthreads();
+        worker.multiply(slabs[now]);
+        worker.put(slabs[now ^ 1]);
+    }
+    worker.write(c);
+}
+"""
+measure("5. double buffering", pieces + source, tile=128, block=256)
+
+# %%
+# Compare
+# -------
+# cuBLAS is built from the same ideas, with tiles chosen for each shape and GPU, and
+# with finer control over the order of instructions.
+fig, ax = plt.subplots(figsize=(7, 3.2), layout="constrained")
+for group in (rates, {"cuBLAS": cublas_rate}):
+    ax.bar_label(ax.barh(list(group), list(group.values())), fmt=" {:.1f}")
+ax.set(xlabel="arithmetic (TFLOP/s)", xmargin=0.12)
+ax.invert_yaxis()
+plt.show()
+
+print(f"peer: cuBLAS, {cublas_rate:.0f} TFLOP/s")
+print(f"best: {max(rates.values()) / cublas_rate:.0%} of cuBLAS")
+
+# %%
+# The mistake to avoid
+# --------------------
+# ``sum`` lives in registers only while the compiler can work out every index into it.
+# One loop that it can't unroll moves the whole array to slow *local memory*, with no
+# warning. After any change, check that ``kernel.attributes.local_size_bytes`` is 0.
+#
+# Next, :doc:`fast_tensor_core_matmul` hands the arithmetic to the tensor cores.

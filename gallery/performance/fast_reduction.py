@@ -1,0 +1,254 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = [
+#     "cuda-core[cu13]>=1.3.1",
+#     "cupy-cuda13x[ctk]",
+#     "matplotlib",
+#     "numpy>=2.3",
+# ]
+#
+# [tool.cuda-core-docs]
+# measures-time = true
+# sanitizer-args = ["--quick"]
+# topics = ["algorithms", "shared memory", "timing"]
+# figures = ["Bandwidth of four ways to sum, CuPy and a copy."]
+# ///
+"""
+Sum an array as fast as it can be read
+======================================
+
+You will add up a large array in four ways. A *reduction* like this makes threads
+combine their results, and the way to make it fast is to have them do so rarely.
+"""
+
+# %%
+# Set up
+# ------
+# CuPy makes the arrays, and works on our stream. ``build`` compiles one kernel.
+# ``seconds`` times work between events, as :doc:`/how-to/profile` explains.
+import sys
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from math import ceil
+
+import cupy as cp
+import matplotlib.pyplot as plt
+import numpy as np
+from cuda.core import (
+    Device,
+    EventOptions,
+    Kernel,
+    LaunchConfig,
+    Program,
+    ProgramOptions,
+    launch,
+)
+
+quick = "--quick" in sys.argv  # Small sizes, for a run under compute-sanitizer.
+device = Device()
+device.set_current()
+stream = device.create_stream()
+cp.cuda.Stream.from_external(stream).use()
+
+
+def build(source: str, name: str) -> Kernel:
+    program = Program(source, "c++", ProgramOptions(arch=f"sm_{device.arch}"))
+    return program.compile("cubin", name_expressions=[name]).get_kernel(name)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    """Return the median time of one call, after a call to warm up."""
+    marks = []
+    for _ in range(2 if quick else 16):
+        work()
+        marks.append(stream.record(options=EventOptions(timing_enabled=True)))
+    stream.sync()
+    return float(np.median([end - start for start, end in pairwise(marks)])) / 1e3
+
+
+# %%
+# Measure the limit first
+# -----------------------
+# A sum must read 4 bytes for each element, and the yardstick is how many bytes a
+# second a plain copy moves. The input holds random whole numbers. Their sums are exact
+# in any order, so the check can be exact too, and can't miss a dropped element.
+n = 2**16 if quick else 2**28
+while 16 * n > cp.cuda.Device().mem_info[0]:  # Shrink to fit the free memory.
+    n //= 2
+rng = cp.random.Generator(cp.random.Philox4x3210(seed=0))
+data = cp.rint(200 * rng.random(n, dtype=cp.float32) - 100)
+
+spare = cp.empty_like(data)
+copy_rate = 8 * n / seconds(lambda: cp.copyto(spare, data)) / 1e9
+peer_rate = 4 * n / seconds(data.sum) / 1e9
+print(f"{n:,} floats; a device copy moves {copy_rate:,.0f} GB/s")
+rates = {}
+
+
+def measure(name: str, total: Callable[[cp.ndarray], cp.ndarray]) -> None:
+    """Check a step at awkward sizes and at the full size, then time it."""
+    for size in (1, 7, 1027, n - 1, n):
+        assert total(data[:size]).item() == data[:size].sum().item()
+    rates[name] = 4 * n / seconds(lambda: total(data)) / 1e9
+    print(f"{name}: {rates[name]:,.0f} GB/s, {rates[name] / copy_rate:.0%} of the copy")
+
+
+# %%
+# Step 1: a tree in shared memory
+# -------------------------------
+# *Shared memory* is a small, fast store that the threads of one block have in common.
+# Each block puts 256 elements there and folds them in half until one is left. That
+# leaves a sum for each block, so ``in_passes`` launches again on those, and so on.
+source = r"""
+__global__ void sum(const float* x, float* sums, int n)
+{
+    __shared__ float part[256];
+    int i = blockIdx.x * 256 + threadIdx.x;
+    part[threadIdx.x] = i < n ? x[i] : 0.0f;
+    for (int half = 128; half > 0; half /= 2) {
+        __syncthreads();
+        if (threadIdx.x < half) part[threadIdx.x] += part[threadIdx.x + half];
+    }
+    if (threadIdx.x == 0) sums[blockIdx.x] = part[0];
+}
+"""
+
+
+def in_passes(kernel: Kernel, per_block: int, x: cp.ndarray) -> cp.ndarray:
+    sums = cp.empty(ceil(x.size / per_block), cp.float32)
+    config = LaunchConfig(grid=sums.size, block=256)
+    launch(stream, config, kernel, x.data.ptr, sums.data.ptr, np.int32(x.size))
+    return sums if sums.size == 1 else in_passes(kernel, per_block, sums)
+
+
+measure("1. shared tree", partial(in_passes, build(source, "sum"), 256))
+
+# %%
+# Step 2: shuffle within a warp
+# -----------------------------
+# That tree stops at eight barriers. But the 32 threads of a *warp* can read each
+# other's registers with a *shuffle*, which needs no barrier and no memory. Each warp
+# sums its own values that way, and only the eight warp totals go through shared
+# memory.
+block_sum = r"""
+__device__ float block_sum(float value)  // Thread 0 gets the total.
+{
+    __shared__ float warp_sums[8];
+    for (int half = 16; half > 0; half /= 2)
+        value += __shfl_down_sync(0xffffffff, value, half);
+    if (threadIdx.x % 32 == 0) warp_sums[threadIdx.x / 32] = value;
+    __syncthreads();
+    if (threadIdx.x == 0)
+        for (int warp = 1; warp < 8; ++warp) value += warp_sums[warp];
+    return value;
+}
+"""
+source = r"""
+__global__ void sum(const float* x, float* sums, int n)
+{
+    int i = blockIdx.x * 256 + threadIdx.x;
+    float total = block_sum(i < n ? x[i] : 0.0f);
+    if (threadIdx.x == 0) sums[blockIdx.x] = total;
+}
+"""
+measure("2. shuffles", partial(in_passes, build(block_sum + source, "sum"), 256))
+
+# %%
+# Step 3: add privately first
+# ---------------------------
+# Each thread still loads one number and then spends far longer combining it. Turn that
+# round. Launch fewer blocks, and let each thread stride through the array, 16 bytes at
+# a time, adding into a register. Now the combining happens once for many loads.
+thread_sum = r"""
+__device__ float thread_sum(const float* x, int n)
+{
+    int first = blockIdx.x * 256 + threadIdx.x;
+    float total = 0.0f;
+    for (int i = first; i < n / 4; i += gridDim.x * 256) {
+        float4 v = ((const float4*)x)[i];
+        total += (v.x + v.y) + (v.z + v.w);
+    }
+    if (first < n % 4) total += x[n - 1 - first];  // Up to three are left over.
+    return total;
+}
+"""
+source = r"""
+__global__ void sum(const float* x, float* sums, int n)
+{
+    float total = block_sum(thread_sum(x, n));
+    if (threadIdx.x == 0) sums[blockIdx.x] = total;
+}
+"""
+kernel = build(block_sum + thread_sum + source, "sum")
+measure("3. private sums", partial(in_passes, kernel, 256 * 128))
+
+# %%
+# Step 4: finish in one pass
+# --------------------------
+# The later passes have almost nothing to do, yet each costs a launch. Instead, let each
+# block store its sum and take a numbered ticket. The block with the last ticket knows
+# that all the sums are there, and adds them up. ``__threadfence`` makes sure that no
+# one can see a block's ticket before its sum.
+#
+# The grid is now just large enough to fill the GPU once.
+source = r"""
+__device__ unsigned tickets = 0;  // So only one launch may run at a time.
+
+__global__ void sum(const float* x, volatile float* sums, int n)
+{
+    float total = block_sum(thread_sum(x, n));
+    bool last = false;
+    if (threadIdx.x == 0) {
+        sums[blockIdx.x] = total;
+        __threadfence();
+        last = atomicInc(&tickets, gridDim.x - 1) == gridDim.x - 1;  // Wraps to 0.
+        __threadfence();
+    }
+    if (!__syncthreads_or(last)) return;
+
+    total = 0.0f;
+    for (int i = threadIdx.x; i < gridDim.x; i += 256) total += sums[i];
+    total = block_sum(total);
+    if (threadIdx.x == 0) sums[0] = total;
+}
+"""
+kernel = build(block_sum + thread_sum + source, "sum")
+blocks = kernel.occupancy.max_active_blocks_per_multiprocessor(256, 0)
+blocks *= device.properties.multiprocessor_count
+
+
+def in_one_pass(x: cp.ndarray) -> cp.ndarray:
+    sums = cp.empty(blocks, cp.float32)
+    config = LaunchConfig(grid=blocks, block=256)
+    launch(stream, config, kernel, x.data.ptr, sums.data.ptr, np.int32(x.size))
+    return sums[0]
+
+
+measure("4. one pass", in_one_pass)
+
+# %%
+# Compare
+# -------
+# Nearly all the gain came from step 3. Step 4 saves a fixed few microseconds, which
+# matter more as the array gets smaller. A sum can pass the copy by a little, because
+# memory is slightly faster when it only reads.
+fig, ax = plt.subplots(figsize=(7, 3.2), layout="constrained")
+for group in (rates, {"CuPy": peer_rate}, {"device copy": copy_rate}):
+    ax.bar_label(ax.barh(list(group), list(group.values())), fmt=" {:,.0f}")
+ax.set(xlabel="useful bytes moved (GB/s)", xmargin=0.12)
+ax.invert_yaxis()
+plt.show()
+
+print(f"peer: CuPy, {peer_rate / copy_rate:.0%} of a device copy")
+print(f"best: {max(rates.values()) / copy_rate:.0%} of a device copy")
+
+# %%
+# The mistake to avoid
+# --------------------
+# It is tempting to end with ``atomicAdd(result, total)``. That is as fast, but blocks
+# finish in a different order on each run, and rounding depends on the order. On
+# ordinary floats the last digits would change from run to run. The kernels here always
+# add in the same order.
+#
+# Next, :doc:`fast_transpose` uses shared memory to mend an access pattern.

@@ -1,0 +1,188 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = [
+#     "cuda-core[cu13]>=1.3.1",
+#     "cupy-cuda13x[ctk]",
+#     "matplotlib",
+#     "numpy>=2.3",
+# ]
+#
+# [tool.cuda-core-docs]
+# measures-time = true
+# sanitizer-args = ["--quick"]
+# topics = ["kernels", "memory", "timing"]
+# figures = ["Bandwidth of three SAXPY kernels, CuPy and a copy."]
+# ///
+"""
+Stream through memory at full speed
+===================================
+
+You will take ``y = a * x + y``, known as SAXPY, from a small part of the GPU's memory
+bandwidth to all of it. The arithmetic never changes. What changes is which thread
+touches which bytes, and that is the first thing to get right in any kernel.
+"""
+
+# %%
+# Set up
+# ------
+# CuPy makes the arrays, and works on our stream. ``build`` compiles one kernel.
+# ``seconds`` times work between events, as :doc:`/how-to/profile` explains.
+import sys
+from collections.abc import Callable
+from itertools import pairwise
+from math import ceil
+
+import cupy as cp
+import matplotlib.pyplot as plt
+import numpy as np
+from cuda.core import (
+    Device,
+    EventOptions,
+    Kernel,
+    LaunchConfig,
+    Program,
+    ProgramOptions,
+    launch,
+)
+
+quick = "--quick" in sys.argv  # Small sizes, for a run under compute-sanitizer.
+device = Device()
+device.set_current()
+stream = device.create_stream()
+cp.cuda.Stream.from_external(stream).use()
+
+
+def build(source: str, name: str) -> Kernel:
+    program = Program(source, "c++", ProgramOptions(arch=f"sm_{device.arch}"))
+    return program.compile("cubin", name_expressions=[name]).get_kernel(name)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    """Return the median time of one call, after a call to warm up."""
+    marks = []
+    for _ in range(2 if quick else 16):
+        work()
+        marks.append(stream.record(options=EventOptions(timing_enabled=True)))
+    stream.sync()
+    return float(np.median([end - start for start, end in pairwise(marks)])) / 1e3
+
+
+# %%
+# Measure the limit first
+# -----------------------
+# SAXPY does two operations for every 12 bytes that it moves: it reads ``x`` and ``y``
+# and writes ``y``. So memory sets its speed, and the yardstick is a plain copy from
+# one array on the device to another. The arrays are far larger than the GPU's cache.
+n = 2**16 if quick else 2**28
+while 32 * n > cp.cuda.Device().mem_info[0]:  # Shrink to fit the free memory.
+    n //= 2
+rng = cp.random.Generator(cp.random.Philox4x3210(seed=0))
+x = rng.random(n, dtype=cp.float32)
+y = rng.random(n, dtype=cp.float32)
+a = np.float32(0.7)
+
+out = cp.empty_like(y)
+copy_rate = 8 * n / seconds(lambda: cp.copyto(out, y)) / 1e9
+peer_rate = 12 * n / seconds(lambda: cp.add(a * x, out, out=out)) / 1e9
+print(f"{n:,} floats; a device copy moves {copy_rate:,.0f} GB/s")
+
+# %%
+# Each step goes through ``measure``. It checks the kernel at awkward sizes and at the
+# full size, and only then times it.
+rates = {}
+
+
+def measure(name: str, kernel: Kernel, per_thread: int) -> None:
+    def saxpy(size: int) -> None:
+        config = LaunchConfig(grid=ceil(size / (256 * per_thread)), block=256)
+        launch(stream, config, kernel, a, x.data.ptr, out.data.ptr, np.int32(size))
+
+    for size in (1, 1027, n - 1, n):
+        cp.copyto(out, y)
+        saxpy(size)
+        expected = y.copy()
+        expected[:size] += a * x[:size]
+        assert abs(out - expected).max() < 1e-6
+    rates[name] = 12 * n / seconds(lambda: saxpy(n)) / 1e9
+    print(f"{name}: {rates[name]:,.0f} GB/s, {rates[name] / copy_rate:.0%} of the copy")
+
+
+# %%
+# Step 1: a slice for each thread
+# -------------------------------
+# On a CPU you would give each thread a slice of its own. Try that here.
+source = r"""
+__global__ void saxpy(float a, const float* x, float* y, int n)
+{
+    int first = 32 * (blockIdx.x * blockDim.x + threadIdx.x);
+    for (int i = first; i < min(first + 32, n); ++i) y[i] = a * x[i] + y[i];
+}
+"""
+measure("1. a slice each", build(source, "saxpy"), per_thread=32)
+
+# %%
+# Step 2: neighbours read neighbours
+# ----------------------------------
+# Threads run in groups of 32, called *warps*, and a warp makes one request for all its
+# threads. Memory answers in *sectors* of 32 bytes. In step 1 the threads of a warp
+# were 128 bytes apart, so each request touched 32 sectors and used 4 bytes of each.
+#
+# When neighbouring threads take neighbouring elements, a request touches 4 sectors and
+# uses every byte. Such an access is *coalesced*.
+source = r"""
+__global__ void saxpy(float a, const float* x, float* y, int n)
+{
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) y[i] = a * x[i] + y[i];
+}
+"""
+measure("2. coalesced", build(source, "saxpy"), per_thread=1)
+
+# %%
+# Step 3: ask for 16 bytes at once
+# --------------------------------
+# A load takes hundreds of clock cycles to come back. To keep memory busy for all that
+# time, megabytes must be on their way at once, and the GPU holds only so many threads.
+# So let each thread ask for more: a ``float4`` is four floats in one instruction. The
+# thread at the end of the array takes what is left one by one.
+source = r"""
+__global__ void saxpy(float a, const float* x, float* y, int n)
+{
+    int i = 4 * (blockIdx.x * blockDim.x + threadIdx.x);
+    if (i + 4 <= n) {
+        float4 u = *(const float4*)(x + i);
+        float4 v = *(const float4*)(y + i);
+        *(float4*)(y + i) = make_float4(
+            a * u.x + v.x, a * u.y + v.y, a * u.z + v.z, a * u.w + v.w);
+    } else {
+        for (; i < n; ++i) y[i] = a * x[i] + y[i];
+    }
+}
+"""
+measure("3. vector loads", build(source, "saxpy"), per_thread=4)
+
+# %%
+# Compare
+# -------
+# CuPy runs the expression as two kernels, with a temporary array between them, so it
+# moves 20 bytes for every 12 that count. A kernel can pass the copy by a little,
+# because memory is slightly faster at reading than at writing.
+fig, ax = plt.subplots(figsize=(7, 3.2), layout="constrained")
+for group in (rates, {"CuPy": peer_rate}, {"device copy": copy_rate}):
+    ax.bar_label(ax.barh(list(group), list(group.values())), fmt=" {:,.0f}")
+ax.set(xlabel="useful bytes moved (GB/s)", xmargin=0.12)
+ax.invert_yaxis()
+plt.show()
+
+print(f"peer: CuPy, {peer_rate / copy_rate:.0%} of a device copy")
+print(f"best: {max(rates.values()) / copy_rate:.0%} of a device copy")
+
+# %%
+# The mistake to avoid
+# --------------------
+# A ``float4`` must start at an address that is a multiple of 16. Every fresh
+# allocation does, but a view such as ``x[1:]`` does not, and step 3 would stop with
+# ``CUDA_ERROR_MISALIGNED_ADDRESS``. If callers can pass views, test the pointers and
+# fall back to step 2.
+#
+# Next, :doc:`fast_reduction` makes threads work together on one answer.

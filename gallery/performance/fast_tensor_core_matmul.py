@@ -1,0 +1,478 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = [
+#     "cuda-core[cu13]>=1.3.1",
+#     "torch",
+#     "matplotlib",
+#     "numpy>=2.3",
+# ]
+#
+# [tool.cuda-core-docs]
+# compute-capability = "9.0"
+# measures-time = true
+# sanitizer-args = ["--quick"]
+# topics = ["Hopper", "shared memory", "timing"]
+# figures = ["Speed of five bfloat16 products and of cuBLAS."]
+# ///
+"""
+Multiply matrices on Hopper's tensor cores
+==========================================
+
+*Tensor cores* multiply small matrices in one instruction, many times faster than
+ordinary arithmetic. The hard part is to feed them. You will do that with tensor maps,
+the ``wgmma`` instruction and a pipeline. Read :doc:`fast_matmul` first.
+"""
+
+# %%
+# Set up
+# ------
+# ``wgmma`` exists only on compute capability 9.0, such as the H100, and only when you
+# compile for ``sm_90a``. PyTorch makes the arrays, and works on our stream. ``seconds``
+# times work between events, as :doc:`/how-to/profile` explains.
+import sys
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from math import ceil
+
+import matplotlib.pyplot as plt
+import numpy as np
+import torch
+from cuda.bindings import driver
+from cuda.core import (
+    Device,
+    EventOptions,
+    Kernel,
+    LaunchConfig,
+    Program,
+    ProgramOptions,
+    TensorMapDescriptor,
+    TensorMapDescriptorOptions,
+    launch,
+)
+from cuda.core.utils import StridedMemoryView
+
+quick = "--quick" in sys.argv  # Small sizes, for a run under compute-sanitizer.
+device = Device()
+device.set_current()
+if device.arch != "90":
+    print("wgmma needs a GPU of compute capability 9.0 exactly.")
+    sys.exit(77)
+stream = device.create_stream()
+torch.cuda.set_stream(torch.cuda.ExternalStream(int(stream.handle)))
+
+
+def seconds(work: Callable[[], object]) -> float:
+    """Return the median time of one call, after a call to warm up."""
+    marks = []
+    for _ in range(2 if quick else 22):
+        work()
+        marks.append(stream.record(options=EventOptions(timing_enabled=True)))
+    stream.sync()
+    return float(np.median([end - start for start, end in pairwise(marks)])) / 1e3
+
+
+# %%
+# Measure the limit first
+# -----------------------
+# We compute ``C = A @ B.T``, as a neural network's linear layer does, so that the rows
+# of both inputs run along ``k``. The matrices are ``bfloat16`` and the sums are kept in
+# ``float32``. The yardstick is NVIDIA's cuBLAS library, which PyTorch calls for ``@``.
+#
+# Tensor maps set two limits on the shapes. Rows must be multiples of 16 bytes long, so
+# ``n`` and ``k`` are multiples of 8. And a matrix can't be smaller than one tile.
+size = 256 if quick else 4096
+torch.manual_seed(0)
+cases = []
+for m, n, k in ((257, 520, 72), (131, 264, 328), (size, size, size)):
+    a = torch.randn(m, k, device="cuda", dtype=torch.bfloat16)
+    b = torch.randn(n, k, device="cuda", dtype=torch.bfloat16)
+    cases.append((a, b, a.double() @ b.double().T))
+
+cublas_rate = 2 * size**3 / seconds(lambda: a @ b.T) / 1e12
+print(f"{size} x {size} x {size}; cuBLAS does {cublas_rate:.0f} TFLOP/s")
+
+# %%
+# ``build`` compiles a kernel, and lets it use more than the usual 48 KiB of shared
+# memory. cuda.core has no call for that, so it asks the driver. ``measure`` checks a
+# step on the three cases, to within ``bfloat16`` rounding, and times the last. A step
+# is a function that takes ``A``, ``B`` and ``C`` and returns a launch, ready to call.
+Step = Callable[[torch.Tensor, torch.Tensor, torch.Tensor], Callable[[], None]]
+rates = {}
+
+
+def build(source: str, shared: int = 0) -> Kernel:
+    program = Program(source, "c++", ProgramOptions(arch="sm_90a"))
+    kernel = program.compile("cubin").get_kernel("matmul")
+    limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+    (status,) = driver.cuKernelSetAttribute(
+        limit, shared, kernel.handle, device.device_id
+    )
+    assert status == driver.CUresult.CUDA_SUCCESS, status
+    return kernel
+
+
+def measure(name: str, step: Step) -> None:
+    for a, b, expected in cases:
+        c = a.new_full(expected.shape, torch.nan)
+        matmul = step(a, b, c)
+        matmul()
+        assert torch.allclose(c.double(), expected, rtol=2**-8, atol=0.02)
+    rates[name] = rate = 2 * size**3 / seconds(matmul) / 1e12
+    print(f"{name}: {rate:.0f} TFLOP/s, {rate / cublas_rate:.0%} of cuBLAS")
+
+
+# %%
+# Step 1: tensor cores, fed by hand
+# ---------------------------------
+# With ``mma``, the 32 threads of a warp multiply a 16 x 16 piece of ``A`` by a 16 x 8
+# piece of ``B.T``. We write it in PTX, the GPU's assembly language. The instruction
+# fixes which thread holds which elements: four threads share a row, and each holds
+# pairs of neighbours. Here every warp loads its pairs straight from device memory.
+pairs = r"""
+using Pair = unsigned;  // Two bfloat16 values.
+
+__device__ Pair to_pair(float first, float second)
+{
+    Pair pair;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+    return pair;
+}
+
+// Write a thread's share of 16 rows of C: four sums in every 8 columns.
+template <int COUNT> __device__
+void write(float (&sum)[COUNT], Pair* c, int m, int n, int top, int left)
+{
+    int lane = threadIdx.x % 32;
+    #pragma unroll
+    for (int i = 0; i < COUNT; i += 2) {
+        int row = top + lane / 4 + i % 4 * 4, col = left + i / 4 * 8 + lane % 4 * 2;
+        if (row < m && col < n) c[(row * n + col) / 2] = to_pair(sum[i], sum[i + 1]);
+    }
+}
+"""
+source = r"""
+extern "C" __global__
+void matmul(const Pair* a, const Pair* b, Pair* c, int m, int n, int k)
+{
+    int top = blockIdx.y * 64 + threadIdx.x / 32 * 16, left = blockIdx.x * 64;
+    auto load = [&](const Pair* matrix, int rows, int row, int col) {
+        row += threadIdx.x % 32 / 4, col += threadIdx.x % 4 * 2;
+        return row < rows && col < k ? matrix[(row * k + col) / 2] : 0;
+    };
+    float sum[32] = {};
+    for (int k0 = 0; k0 < k; k0 += 16)
+        #pragma unroll
+        for (int j = 0; j < 8; ++j) {
+            float* s = sum + 4 * j;
+            asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
+                "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                : "+f"(s[0]), "+f"(s[1]), "+f"(s[2]), "+f"(s[3])
+                : "r"(load(a, m, top, k0)), "r"(load(a, m, top + 8, k0)),
+                  "r"(load(a, m, top, k0 + 8)), "r"(load(a, m, top + 8, k0 + 8)),
+                  "r"(load(b, n, left + 8 * j, k0)),
+                  "r"(load(b, n, left + 8 * j, k0 + 8)));
+        }
+    write(sum, c, m, n, top, left);
+}
+"""
+by_hand = build(pairs + source)
+
+
+def direct(a: torch.Tensor, b: torch.Tensor, c: torch.Tensor) -> Callable[[], None]:
+    (m, k), n = a.shape, len(b)
+    config = LaunchConfig(grid=(ceil(n / 64), ceil(m / 64)), block=128)
+    args = (a.data_ptr(), b.data_ptr(), c.data_ptr(), *map(np.int32, (m, n, k)))
+    return partial(launch, stream, config, by_hand, *args)
+
+
+measure("1. mma", direct)
+
+# %%
+# Step 2: let the hardware move the tiles
+# ---------------------------------------
+# The tensor cores spent that step waiting for loads. Hopper has a copy engine, the
+# *Tensor Memory Accelerator*, that brings a whole tile into shared memory when one
+# thread asks. A *tensor map* describes the matrix and the tile to it. It fills in zeros
+# beyond the edges. It can also *swizzle*: reorder the 16-byte pieces of each row so
+# that a column does not lie in one bank of shared memory.
+Swizzle = type(TensorMapDescriptorOptions.swizzle)  # This enum has no public name.
+
+
+def tensor_map(matrix: torch.Tensor, rows: int) -> TensorMapDescriptor:
+    """Describe tiles of rows x 64 elements. Each row of a tile is 128 bytes."""
+    bits = matrix.view(torch.float16)  # NumPy lacks bfloat16; only the size matters.
+    view = StridedMemoryView.from_any_interface(bits, stream_ptr=-1)
+    return view.as_tensor_map(box_dim=(rows, 64), swizzle=Swizzle.SWIZZLE_128B)
+
+
+# %%
+# The engine reports to an *mbarrier*, a counter in shared memory. The barrier completes
+# a *phase* when enough threads have arrived and all the promised bytes have landed, and
+# then starts again. A waiting thread says whether it wants an even or an odd phase.
+copies = r"""
+struct alignas(64) TensorMap { char opaque[128]; };
+#define MAP const __grid_constant__ TensorMap
+
+__device__ unsigned address(const void* p) { return __cvta_generic_to_shared(p); }
+
+struct Barrier {
+    unsigned long long state;
+
+    __device__ void init(int arrivals)
+    {
+        asm volatile("mbarrier.init.shared.b64 [%0], %1; fence.proxy.async;"
+                     :: "r"(address(this)), "r"(arrivals) : "memory");
+    }
+    __device__ void arrive()
+    {
+        asm volatile("mbarrier.arrive.shared.b64 _, [%0];"
+                     :: "r"(address(this)) : "memory");
+    }
+    __device__ void arrive_and_expect(int bytes)
+    {
+        asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;"
+                     :: "r"(address(this)), "r"(bytes) : "memory");
+    }
+    __device__ void wait(int phase)
+    {
+        for (int tries = 0, done = 0; !done; ++tries) {
+            if (tries == 1 << 22) __trap();  // Fail, rather than hang.
+            asm volatile("{ .reg .pred p;"
+                         "mbarrier.try_wait.parity.shared.b64 p, [%1], %2, 1000;"
+                         "selp.b32 %0, 1, 0, p; }"
+                         : "=r"(done) : "r"(address(this)), "r"(phase & 1) : "memory");
+        }
+    }
+};
+
+__device__ void copy_in(void* to, const TensorMap& map, int row, int col, Barrier& done)
+{
+    asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global"
+                 ".mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];"
+                 :: "r"(address(to)), "l"(&map), "r"(col), "r"(row), "r"(address(&done))
+                 : "memory");
+}
+"""
+
+# %%
+# ``wgmma`` reads those swizzled tiles straight from shared memory. A *warpgroup* of 128
+# threads issues it together, for 64 rows and up to 256 columns of ``C``, and it runs in
+# the background. It names each of a thread's sums as an operand, so we let Python write
+# that list.
+#
+# A block has two warpgroups, and so computes 128 rows by ``WIDTH`` columns. A ``Stage``
+# holds what it needs for 64 steps along ``k``.
+
+
+def wgmma(width: int) -> str:
+    count = width // 2
+    registers = ", ".join(f"%{i}" for i in range(count))
+    sums = ", ".join(f'"+f"(sum[{i}])' for i in range(count))
+    return f"""
+    constexpr int WIDTH = {width};
+    __device__ void wgmma(float (&sum)[{count}], long long a, long long b)
+    {{
+        asm volatile("wgmma.mma_async.sync.aligned.m64n{width}k16.f32.bf16.bf16 "
+                     "{{{registers}}}, %{count}, %{count + 1}, 1, 1, 1, 0, 0;"
+                     : {sums} : "l"(a), "l"(b) : "memory");
+    }}"""
+
+
+stage = r"""
+// A tile's address, the 1024 bytes from one 8 rows to the next, and the swizzle mode.
+__device__ long long describe(const void* tile)
+{
+    return (address(tile) & 0x3ffff) / 16 | (1024ll / 16) << 32 | 1ll << 62;
+}
+
+struct alignas(1024) Stage {
+    Pair a[128][32], b[WIDTH][32];
+
+    __device__ void fill(const TensorMap& from_a, const TensorMap& from_b, int k0,
+                         Barrier& done)
+    {
+        done.arrive_and_expect(sizeof(Stage));
+        copy_in(a, from_a, blockIdx.y * 128, k0, done);
+        copy_in(b, from_b, blockIdx.x * WIDTH, k0, done);
+    }
+    __device__ void start_multiply(float (&sum)[WIDTH / 2])
+    {
+        long long my_a = describe(a[threadIdx.x / 128 * 64]), all_b = describe(b);
+        asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+        for (int i = 0; i < 4; ++i)  // 16 along k is 32 bytes, or 2 in a description.
+            wgmma(sum, my_a + 2 * i, all_b + 2 * i);
+        asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+    }
+};
+extern __shared__ Stage stages[];
+
+// Wait until no more than RUNNING of this warp's multiplies are unfinished.
+template <int RUNNING> __device__ void wait_multiply(float (&sum)[WIDTH / 2])
+{
+    asm volatile("wgmma.wait_group.sync.aligned %0;" :: "n"(RUNNING) : "memory");
+    if (RUNNING == 0)  // Stop the compiler from reading the sums any earlier.
+        for (float& s : sum) asm volatile("" : "+f"(s) :: "memory");
+}
+"""
+
+# %%
+# With those parts the kernel is short: fill the stage, wait, multiply, wait. ``tiled``
+# puts the parts together and makes the tensor maps, for this step and those after it.
+source = r"""
+extern "C" __global__ __launch_bounds__(256)
+void matmul(MAP a, MAP b, MAP c_map, Pair* c, int m, int n, int k)
+{
+    __shared__ Barrier full;
+    if (threadIdx.x == 0) full.init(1);
+    float sum[WIDTH / 2] = {};
+    for (int i = 0; 64 * i < k; ++i) {
+        __syncthreads();
+        if (threadIdx.x == 0) stages[0].fill(a, b, 64 * i, full);
+        full.wait(i);
+        stages[0].start_multiply(sum);
+        wait_multiply<0>(sum);
+    }
+    write(sum, c, m, n, blockIdx.y * 128 + threadIdx.x / 32 * 16, blockIdx.x * WIDTH);
+}
+"""
+
+
+def tiled(source: str, width: int, stages: int, threads: int) -> Step:
+    shared = stages * (128 + width) * 128
+    parts = f"#define STAGES {stages}" + pairs + copies + wgmma(width) + stage
+    kernel = build(parts + source, shared)
+
+    def step(a: torch.Tensor, b: torch.Tensor, c: torch.Tensor) -> Callable[[], None]:
+        (m, k), n = a.shape, len(b)
+        grid = (ceil(n / width), ceil(m / 128))
+        config = LaunchConfig(grid=grid, block=threads, shmem_size=shared)
+        maps = (tensor_map(a, 128), tensor_map(b, width), tensor_map(c, 128))
+        args = (*maps, c.data_ptr(), *map(np.int32, (m, n, k)))
+        return partial(launch, stream, config, kernel, *args)
+
+    return step
+
+
+measure("2. tensor maps, wgmma", tiled(source, width=128, stages=1, threads=256))
+
+# %%
+# Step 3: a pipeline
+# ------------------
+# Copying and multiplying still take turns. To overlap them, use a ring of stages and
+# add one warp, the *producer*, that does nothing but refill them. Each stage has two
+# barriers. ``full`` tells the two warpgroups that its tiles have landed, and ``empty``
+# tells the producer that all eight of their warps are done with it.
+#
+# A warpgroup starts its next multiply before it waits for the last one, so the tensor
+# cores always have work queued.
+pipeline = r"""
+// Returns true in the threads that hold sums.
+__device__ bool pipeline(const TensorMap& a, const TensorMap& b, int k,
+                         float (&sum)[WIDTH / 2])
+{
+    __shared__ Barrier full[STAGES], empty[STAGES];
+    if (threadIdx.x == 0)
+        for (int s = 0; s < STAGES; ++s) full[s].init(1), empty[s].init(8);
+    __syncthreads();
+
+    if (threadIdx.x >= 256) {
+        if (threadIdx.x == 256)
+            for (int i = 0; 64 * i < k; ++i) {
+                if (i >= STAGES) empty[i % STAGES].wait(i / STAGES - 1);
+                stages[i % STAGES].fill(a, b, 64 * i, full[i % STAGES]);
+            }
+        return false;
+    }
+    __builtin_assume(k > 0);  // Or the compiler makes each wgmma wait for the last.
+    for (int i = 0; 64 * i < k; ++i) {
+        full[i % STAGES].wait(i / STAGES);
+        stages[i % STAGES].start_multiply(sum);
+        wait_multiply<1>(sum);  // Now the stage before this one is free.
+        if (i > 0 && threadIdx.x % 32 == 0) empty[(i - 1) % STAGES].arrive();
+    }
+    wait_multiply<0>(sum);
+    return true;
+}
+"""
+source = r"""
+extern "C" __global__ __launch_bounds__(288)
+void matmul(MAP a, MAP b, MAP c_map, Pair* c, int m, int n, int k)
+{
+    float sum[WIDTH / 2] = {};
+    if (!pipeline(a, b, k, sum)) return;
+    write(sum, c, m, n, blockIdx.y * 128 + threadIdx.x / 32 * 16, blockIdx.x * WIDTH);
+}
+"""
+measure("3. pipeline", tiled(pipeline + source, width=128, stages=4, threads=288))
+
+# %%
+# Step 4: wider tiles
+# -------------------
+# A block that computes 128 x 256 outputs does twice the arithmetic for one and a half
+# times the bytes. That is as far as this can go: the sums now fill half of the
+# multiprocessor's registers, and the stages most of its shared memory.
+measure("4. wider tiles", tiled(pipeline + source, width=256, stages=4, threads=288))
+
+# %%
+# Step 5: let the hardware write the result
+# -----------------------------------------
+# ``write`` scatters 4-byte stores over eight rows at a time, and the tensor cores idle
+# until it ends. Instead, lay the result out in shared memory, which is free by now, and
+# hand it to the copy engine. This time we do the swizzle ourselves: piece ``p`` of row
+# ``r`` belongs at position ``p ^ (r % 8)``.
+copy_out = r"""
+extern "C" __global__ __launch_bounds__(288)
+void matmul(MAP a, MAP b, MAP c_map, Pair* c, int m, int n, int k)
+{
+    float sum[WIDTH / 2] = {};
+    if (!pipeline(a, b, k, sum)) return;
+    asm volatile("bar.sync 1, 256;" ::: "memory");  // A barrier without the producer.
+
+    auto tiles = (Pair (*)[128][32])stages;  // Tiles of 128 rows by 64 columns.
+    int lane = threadIdx.x % 32;
+    #pragma unroll
+    for (int i = 0; i < WIDTH / 2; i += 2) {
+        int row = threadIdx.x / 32 * 16 + lane / 4 + i % 4 * 4;
+        int piece = (i / 4 % 8) ^ (lane / 4);
+        tiles[i / 32][row][4 * piece + lane % 4] = to_pair(sum[i], sum[i + 1]);
+    }
+    asm volatile("fence.proxy.async; bar.sync 1, 256;" ::: "memory");
+
+    if (threadIdx.x > 0) return;
+    for (int t = 0; t < WIDTH / 64; ++t)
+        asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group"
+                     " [%0, {%1, %2}], [%3];"
+                     :: "l"(&c_map), "r"(blockIdx.x * WIDTH + 64 * t),
+                        "r"(blockIdx.y * 128), "r"(address(tiles[t])) : "memory");
+    // Keep the shared memory until the engine has read it.
+    asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;");
+}
+"""
+measure("5. bulk stores", tiled(pipeline + copy_out, width=256, stages=4, threads=288))
+
+# %%
+# Compare
+# -------
+# Libraries go further in two ways. A block stays on for tile after tile, so that it
+# loads the next while it writes the last. And neighbouring blocks form a *cluster* and
+# share the tiles that both need.
+fig, ax = plt.subplots(figsize=(7, 3.2), layout="constrained")
+for group in (rates, {"cuBLAS": cublas_rate}):
+    ax.bar_label(ax.barh(list(group), list(group.values())), fmt=" {:.1f}")
+ax.set(xlabel="arithmetic (TFLOP/s)", xmargin=0.12)
+ax.invert_yaxis()
+plt.show()
+
+print(f"peer: cuBLAS, {cublas_rate:.0f} TFLOP/s")
+print(f"best: {max(rates.values()) / cublas_rate:.0%} of cuBLAS")
+
+# %%
+# The mistake to avoid
+# --------------------
+# The copy engine and ``wgmma`` work outside the order that ``__syncthreads`` keeps.
+# When threads write shared memory for one of them to read, each writer must run
+# ``fence.proxy.async`` before the barrier, as step 5 does. Without it the result is
+# right nearly every time, which makes the bug very hard to find.
+#
+# Next, :doc:`launch_overhead` turns to kernels so short that Python is the limit.

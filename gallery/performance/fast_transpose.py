@@ -1,0 +1,196 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = [
+#     "cuda-core[cu13]>=1.3.1",
+#     "cupy-cuda13x[ctk]",
+#     "matplotlib",
+#     "numpy>=2.3",
+# ]
+#
+# [tool.cuda-core-docs]
+# measures-time = true
+# sanitizer-args = ["--quick"]
+# topics = ["shared memory", "memory", "timing"]
+# figures = ["Bandwidth of four transposes, CuPy and a copy."]
+# ///
+"""
+Transpose a matrix with tiles
+=============================
+
+A transpose reads rows and writes columns, so one side or the other jumps through
+memory. You will move that jump into shared memory, where it is cheap, and then meet
+and remove a bank conflict.
+"""
+
+# %%
+# Set up
+# ------
+# CuPy makes the arrays, and works on our stream. ``build`` compiles one kernel.
+# ``seconds`` times work between events, as :doc:`/how-to/profile` explains.
+import sys
+from collections.abc import Callable
+from itertools import pairwise
+from math import ceil
+
+import cupy as cp
+import matplotlib.pyplot as plt
+import numpy as np
+from cuda.core import (
+    Device,
+    EventOptions,
+    Kernel,
+    LaunchConfig,
+    Program,
+    ProgramOptions,
+    launch,
+)
+
+quick = "--quick" in sys.argv  # Small sizes, for a run under compute-sanitizer.
+device = Device()
+device.set_current()
+stream = device.create_stream()
+cp.cuda.Stream.from_external(stream).use()
+
+
+def build(source: str, name: str) -> Kernel:
+    program = Program(source, "c++", ProgramOptions(arch=f"sm_{device.arch}"))
+    return program.compile("cubin", name_expressions=[name]).get_kernel(name)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    """Return the median time of one call, after a call to warm up."""
+    marks = []
+    for _ in range(2 if quick else 16):
+        work()
+        marks.append(stream.record(options=EventOptions(timing_enabled=True)))
+    stream.sync()
+    return float(np.median([end - start for start, end in pairwise(marks)])) / 1e3
+
+
+# %%
+# Measure the limit first
+# -----------------------
+# A transpose reads each element once and writes it once, just as a copy does. So a
+# copy of the same matrix shows what is possible.
+n = 256 if quick else 16384
+while 24 * n * n > cp.cuda.Device().mem_info[0]:  # Shrink to fit the free memory.
+    n //= 2
+rng = cp.random.Generator(cp.random.Philox4x3210(seed=0))
+data = rng.random(n * n, dtype=cp.float32)
+out = cp.empty_like(data)
+
+copy_rate = 8 * n * n / seconds(lambda: cp.copyto(out, data)) / 1e9
+peer_rate = 8 * n * n / seconds(lambda: data.reshape(n, n).T.copy()) / 1e9
+print(f"{n} x {n} floats; a device copy moves {copy_rate:,.0f} GB/s")
+
+# %%
+# Each step goes through ``measure``, which checks it on awkward shapes and on the full
+# matrix, and then times it. A block always has 32 x 8 threads, and ``tile`` is the
+# width and height of the piece that it moves.
+rates = {}
+
+
+def measure(name: str, kernel: Kernel, tile: tuple[int, int]) -> None:
+    def transpose(rows: int, cols: int) -> None:
+        grid = (ceil(cols / tile[0]), ceil(rows / tile[1]))
+        args = (data.data.ptr, out.data.ptr, np.int32(rows), np.int32(cols))
+        launch(stream, LaunchConfig(grid=grid, block=(32, 8)), kernel, *args)
+
+    for rows, cols in ((1, 5), (67, 131), (n - 1, 33), (n, n)):
+        out.fill(np.nan)
+        transpose(rows, cols)
+        expected = data[: rows * cols].reshape(rows, cols).T.ravel()
+        assert abs(out[: rows * cols] - expected).max() == 0
+    rates[name] = 8 * n * n / seconds(lambda: transpose(n, n)) / 1e9
+    print(f"{name}: {rates[name]:,.0f} GB/s, {rates[name] / copy_rate:.0%} of the copy")
+
+
+# %%
+# Step 1: one element for each thread
+# -----------------------------------
+# The 32 threads of a *warp* read neighbouring elements, which memory serves in one go.
+# But they write a whole row apart, so each write goes to memory by itself.
+source = r"""
+__global__ void direct(const float* in, float* out, int rows, int cols)
+{
+    int col = blockIdx.x * 32 + threadIdx.x;
+    int row = blockIdx.y * 8 + threadIdx.y;
+    if (row < rows && col < cols) out[col * rows + row] = in[row * cols + col];
+}
+"""
+measure("1. direct", build(source, "direct"), tile=(32, 8))
+
+# %%
+# Step 2: turn a tile in shared memory
+# ------------------------------------
+# A block reads a square tile, row by row, into *shared memory*, the small fast store
+# that its threads have in common. Then it writes the output row by row too, taking the
+# values from the tile's columns. Both trips to device memory are now along rows.
+tiled = r"""
+template <int TILE, int PAD>
+__global__ void tiled(const float* in, float* out, int rows, int cols)
+{
+    __shared__ float tile[TILE][TILE + PAD];
+    int top = blockIdx.y * TILE, left = blockIdx.x * TILE;
+
+    #pragma unroll
+    for (int i = 0; i < TILE; i += 8)
+        for (int j = 0; j < TILE; j += 32) {
+            int y = i + threadIdx.y, x = j + threadIdx.x;
+            bool inside = top + y < rows && left + x < cols;
+            tile[y][x] = inside ? in[(top + y) * cols + left + x] : 0.0f;
+        }
+    __syncthreads();
+
+    #pragma unroll
+    for (int i = 0; i < TILE; i += 8)
+        for (int j = 0; j < TILE; j += 32) {
+            int y = i + threadIdx.y, x = j + threadIdx.x;
+            if (left + y < cols && top + x < rows)
+                out[(left + y) * rows + top + x] = tile[x][y];
+        }
+}
+"""
+measure("2. tiles", build(tiled, "tiled<32, 0>"), tile=(32, 32))
+
+# %%
+# Step 3: pad away the bank conflict
+# ----------------------------------
+# Shared memory is 32 *banks*, and consecutive floats lie in consecutive banks. A bank
+# serves one address at a time. In a tile 32 floats wide, a whole column lies in one
+# bank, so a warp that reads a column takes 32 turns. That is a *bank conflict*.
+#
+# Make each row one float longer. Every row then starts one bank further on, and a
+# column is spread over all 32.
+measure("3. padded tiles", build(tiled, "tiled<32, 1>"), tile=(32, 32))
+
+# %%
+# Step 4: larger tiles
+# --------------------
+# With a 64 x 64 tile, each thread has 16 loads on their way before the barrier, up from
+# 4. Each run of neighbouring bytes is twice as long as well, which suits the memory.
+measure("4. larger tiles", build(tiled, "tiled<64, 1>"), tile=(64, 64))
+
+# %%
+# Compare
+# -------
+# CuPy's ``.T.copy()`` uses a general kernel for any strides, which works like step 1.
+fig, ax = plt.subplots(figsize=(7, 3.2), layout="constrained")
+for group in (rates, {"CuPy": peer_rate}, {"device copy": copy_rate}):
+    ax.bar_label(ax.barh(list(group), list(group.values())), fmt=" {:,.0f}")
+ax.set(xlabel="useful bytes moved (GB/s)", xmargin=0.12)
+ax.invert_yaxis()
+plt.show()
+
+print(f"peer: CuPy, {peer_rate / copy_rate:.0%} of a device copy")
+print(f"best: {max(rates.values()) / copy_rate:.0%} of a device copy")
+
+# %%
+# The mistake to avoid
+# --------------------
+# Don't put ``if (outside) return;`` at the top of a tiled kernel. A thread writes
+# other elements than it read, so one with nothing to read may still have something to
+# write. The bug hides while the sides are multiples of the tile, which is why the check
+# uses shapes that are not.
+#
+# Next, :doc:`fast_histogram` uses the same banks to count without queueing.

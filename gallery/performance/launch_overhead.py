@@ -1,0 +1,190 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = [
+#     "cuda-core[cu13]>=1.3.1",
+#     "cupy-cuda13x[ctk]",
+#     "matplotlib",
+#     "numpy>=2.3",
+# ]
+#
+# [tool.cuda-core-docs]
+# measures-time = true
+# sanitizer-args = ["--quick"]
+# topics = ["timing", "graphs", "kernels"]
+# figures = [
+#     "Cost of one launch, made in four ways with cuda.core and one with CuPy.",
+#     "Time for each kernel against array size, with plain launches and a graph.",
+# ]
+# ///
+"""
+Cut the cost of a launch
+========================
+
+Every launch costs a few microseconds, however little the kernel does. You will measure
+that cost, cut it with a graph, and find the array size below which it matters.
+"""
+
+# %%
+# A kernel that does almost nothing
+# ---------------------------------
+# The kernel adds a number to each element of an array, so afterwards the array shows
+# whether every launch really ran.
+import sys
+import time
+from collections.abc import Callable
+
+import cupy as cp
+import matplotlib.pyplot as plt
+import numpy as np
+from cuda.core import Device, LaunchConfig, Program, ProgramOptions, launch
+from cuda.core.graph import Graph
+
+source = r"""
+extern "C" __global__ void add(int* x, int amount, int n)
+{
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) x[i] += amount;
+}
+"""
+device = Device()
+device.set_current()
+stream = device.create_stream()
+cp.cuda.Stream.from_external(stream).use()
+options = ProgramOptions(arch=f"sm_{device.arch}")
+add = Program(source, "c++", options).compile("cubin").get_kernel("add")
+
+# %%
+# Time a batch
+# ------------
+# The cost is partly Python's and partly the GPU's. So use the host's clock, and stop it
+# only when the GPU has finished the whole batch.
+launches, repeats = (4, 1) if "--quick" in sys.argv else (500, 9)
+
+
+def microseconds(batch: Callable[[], None], x: cp.ndarray) -> float:
+    """Return the median time for one launch, and check that all of them ran."""
+    x.fill(0)
+    times = []
+    for _ in range(1 + repeats):
+        start = time.perf_counter()
+        batch()
+        stream.sync()
+        times.append(time.perf_counter() - start)
+    assert x.min().item() == x.max().item() == launches * (1 + repeats)
+    return float(np.median(times[1:])) / launches * 1e6  # The first is a warm-up.
+
+
+# %%
+# Three ways to write the loop
+# ----------------------------
+# The first waits for each kernel before it launches the next. The second lets launches
+# queue up, but builds the configuration and the arguments every time. The third builds
+# them once.
+x = cp.empty(100, cp.int32)
+
+
+def prepare(x: cp.ndarray) -> tuple:
+    config = LaunchConfig(grid=(x.size + 255) // 256, block=256)
+    return config, add, x.data.ptr, np.int32(1), np.int32(x.size)
+
+
+def waiting() -> None:
+    for _ in range(launches):
+        launch(stream, *prepare(x))
+        stream.sync()
+
+
+def queued() -> None:
+    for _ in range(launches):
+        launch(stream, *prepare(x))
+
+
+def prepared() -> None:
+    args = prepare(x)
+    for _ in range(launches):
+        launch(stream, *args)
+
+
+costs = {
+    "sync after each": microseconds(waiting, x),
+    "queued": microseconds(queued, x),
+    "arguments reused": microseconds(prepared, x),
+}
+
+# %%
+# Take Python out of the loop
+# ---------------------------
+# A *graph* records launches once. One call then replays them all, and neither Python
+# nor the driver has to look at them again. Recording costs more than launching, so it
+# pays only if you replay.
+
+
+def record(x: cp.ndarray) -> Graph:
+    builder = device.create_graph_builder().begin_building()
+    for _ in range(launches):
+        launch(builder, *prepare(x))
+    return builder.end_building().complete()
+
+
+start = time.perf_counter()
+graph = record(x)
+build_cost = (time.perf_counter() - start) / launches * 1e6
+costs["in a graph"] = microseconds(lambda: graph.launch(stream), x)
+print(f"building the graph took {build_cost:.1f} µs a launch, once")
+
+# %%
+# Compare with CuPy
+# -----------------
+# CuPy's ``RawKernel`` launches the same source, with its arguments reused too.
+raw_add = cp.RawKernel(source, "add")
+
+
+def with_cupy() -> None:
+    args = (x, np.int32(1), np.int32(x.size))
+    for _ in range(launches):
+        raw_add((1,), (256,), args)
+
+
+peer = microseconds(with_cupy, x)
+
+fig, ax = plt.subplots(figsize=(7, 3), layout="constrained")
+for group in (costs, {"CuPy RawKernel": peer}):
+    ax.bar_label(ax.barh(list(group), list(group.values())), fmt=" {:.1f}")
+ax.set(xlabel="time for one launch (µs; shorter is better)", xmargin=0.1)
+ax.invert_yaxis()
+plt.show()
+
+# %%
+# When does it matter?
+# --------------------
+# While the GPU runs one kernel, Python is already launching the next. So the cost shows
+# only while a kernel is shorter than a launch. That is the flat part of each curve.
+sizes = [4**power for power in range(5, 8 if "--quick" in sys.argv else 13)]
+plain, replayed = [], []
+for size in sizes:
+    x = cp.empty(size, cp.int32)
+    plain.append(microseconds(prepared, x))
+    graph = record(x)
+    replayed.append(microseconds(lambda graph=graph: graph.launch(stream), x))
+
+fig, ax = plt.subplots(figsize=(7, 3.5), layout="constrained")
+ax.loglog(sizes, plain, "o-", label="arguments reused")
+ax.loglog(sizes, replayed, "o-", label="in a graph")
+ax.set(xlabel="elements in the array", ylabel="time for one kernel (µs)")
+ax.legend()
+plt.show()
+
+for name, cost in costs.items():
+    print(f"{name}: {cost:.1f} µs")
+best = min(costs, key=costs.get)
+print(f"peer: CuPy's RawKernel, {peer:.1f} µs a launch")
+print(f"best: {costs[best]:.1f} µs a launch, {best}")
+
+# %%
+# The mistake to avoid
+# --------------------
+# The slowest loop here is the one that waits, and waits are easy to write by accident.
+# Reading one number back, as in ``if error.item() < limit``, waits for everything in
+# the queue. Test for the end every hundred steps instead of every step.
+#
+# Next, :doc:`time_to_first_result` looks at the cost that you pay once.
