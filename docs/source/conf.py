@@ -7,6 +7,7 @@ extensions = [
     "myst_nb",
     "sphinx_copybutton",
     "sphinx_design",
+    "cuda_core_docs.sphinxext.versions",
 ]
 
 nitpicky = True

@@ -1,0 +1,245 @@
+"""The comment, sweep, GPU gate and deployment, against a stand-in for GitHub."""
+
+import json
+
+import pytest
+from bs4 import BeautifulSoup
+from markdown_it import MarkdownIt
+from publish_kit import FakeGitHub, Remote, git, publish, pull
+
+from cuda_core_docs.publish.comment import FAREWELL, MARKER
+
+BASE = "https://example.org/docs/"
+
+
+@pytest.fixture
+def remote(tmp_path):
+    return Remote(tmp_path)
+
+
+@pytest.fixture
+def github():
+    with FakeGitHub().running() as api:
+        yield api
+
+
+def page(title, body="", navigation=""):
+    heading = f'<h1>{title}<a class="headerlink" href="#">#</a></h1>'
+    return (
+        f'<nav>{navigation}</nav><article class="bd-article">{heading}{body}</article>'
+    )
+
+
+def output(text):
+    return f'<div class="cell-output"><pre>{text}</pre></div>'
+
+
+def comment(remote, github, site):
+    remote.put("preview 7", site)
+    remote.run("comment", 7, "--base-url", BASE, env=github.env)
+    html = MarkdownIt().render(github.comments[-1]["body"])
+    return BeautifulSoup(html, "html.parser")
+
+
+def test_a_change_to_one_page_lists_one_page(remote, github):
+    remote.put("dev", {"index.html": page("Home"), "a/b c.html": page("B", "old")})
+    site = {
+        "index.html": page("Home", navigation="new"),
+        "a/b c.html": page("B", "new"),
+    }
+    [item] = comment(remote, github, site).select("li")
+    assert item.text == "B (dev)"
+    assert [link["href"] for link in item.select("a")] == [
+        f"{BASE}pr-preview/pr-7/a/b%20c.html",
+        f"{BASE}dev/a/b%20c.html",
+    ]
+
+
+def test_the_comment_shows_pages_output_and_what_has_not_run(remote, github):
+    same = {"index.html": page("Plot", '<img src="plot.png">')}
+    dev = {
+        "plot.png": "1",
+        "gone.html": page("Gone"),
+        "stale.html": page("Stale", output("result")),
+        "sum.html": page("Sum", output("n = 4\nsum = 9")),
+    }
+    new = {
+        "plot.png": "2",
+        "new.html": page("New", "says not-recorded"),
+        "stale.html": page("Stale", '<div class="admonition not-recorded"></div>'),
+        "sum.html": page("Sum", output("n = 4\nsum = 10")),
+    }
+    remote.put("dev", same | dev)
+    shown = comment(remote, github, same | new)
+    changed, not_run = ([i.text for i in ul.select("li")] for ul in shown.select("ul"))
+    assert changed == [
+        "Gone (removed)",
+        "Plot (dev)",
+        "New (new)",
+        "Stale (dev)",
+        "Sum (dev)",
+    ]
+    assert not_run == ["Stale"]
+    [diff] = shown.select("pre")
+    assert diff.text.splitlines()[1:] == [" n = 4", "-sum = 9", "+sum = 10"]
+
+
+def test_titles_and_output_stay_text(remote, github):
+    title = "&lt;img src=x&gt;\n\n[a](b) **c** @team `d`"
+    remote.put("dev", page("Old", output("```\nx")))
+    shown = comment(remote, github, page(title, output("```\n&lt;img src=x&gt;\n# e")))
+    assert shown.li.code.text == "<img src=x> [a](b) **c** @team `d`"
+    assert "+<img src=x>\n+# e" in shown.pre.text
+    assert not shown.select("img, strong, h1")
+    assert all(link["href"].startswith(BASE) for link in shown.select("a"))
+
+
+def test_a_huge_change_fits_in_a_comment(remote, github):
+    body = output("\n".join(f"{n} " + "é" * 300 for n in range(60)))
+    site = {f"{n}.html": page("T" * 500, body) for n in range(200)}
+    shown = comment(remote, github, site | {"index.html": page("Home")})
+    *listed, rest = shown.select("li")
+    assert rest.text == f"and {201 - len(listed)} more"
+
+
+def test_one_comment_is_updated_in_place(remote, github):
+    for _ in range(150):
+        github.add_comment(7, f"{MARKER} a copy", login="someone")
+    assert comment(remote, github, page("First")).li.text == "First (new)"
+    assert comment(remote, github, page("Second")).li.text == "Second (new)"
+    comment(remote, github, page("Second"))
+    assert (len(github.comments), github.writes) == (151, 2)
+
+
+@pytest.fixture
+def previews(remote, github):
+    """Pull request 150 is open, on the second of three pages. 300 is closed."""
+    github.open, github.closed = [pull(n) for n in range(1, 251)], [300]
+    remote.put("preview 150", "open")
+    for number in (300, 400):
+        git(
+            remote.path,
+            "update-ref",
+            f"refs/site/preview/{number}",
+            "refs/site/preview/150",
+        )
+
+
+def test_the_sweep_reads_every_page(remote, github, previews):
+    github.add_comment(300, MARKER)
+    remote.run("sweep", env=github.env)
+    assert remote.previews() == [150]
+    assert [each["body"] for each in github.comments] == [FAREWELL]
+
+
+FAULTS = {
+    "server error": lambda body, links: (502, {"message": "Server Error"}, {}),
+    "rate limit": lambda body, links: (403, {"message": "API rate limit"}, {}),
+    "not found": lambda body, links: (404, {"message": "Not Found"}, {}),
+    "cut short": lambda body, links: (200, json.dumps(body)[:500], links),
+    "no list": lambda body, links: (200, {"message": "?"}, links),
+    "empty page": lambda body, links: (200, [], links),
+    "lost link": lambda body, links: (200, body, {}),
+    "loop": lambda body, links: (200, body, {"next": links["prev"]}),
+    "shifted": lambda body, links: (200, body[60:], links),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_sweep_removes_nothing_without_the_full_list(
+    remote, github, previews, fault
+):
+    def tamper(path, page, reply):
+        return FAULTS[fault](*reply[1:]) if (path, page) == ("pulls", 2) else None
+
+    github.tamper = tamper
+    assert "No preview was removed" in remote.run("sweep", env=github.env, status=1)
+    assert remote.previews() == [150, 300, 400]
+
+
+def test_the_sweep_needs_a_good_token(remote, github, previews):
+    assert "401" in remote.run(
+        "sweep", env=github.env | {"GITHUB_TOKEN": "x"}, status=1
+    )
+    assert "is not set" in remote.run("sweep", status=1)
+    assert remote.previews() == [150, 300, 400]
+
+
+def event_env(folder, name, **event):
+    path = folder / "event.json"
+    path.write_text(json.dumps({"repository": {"id": 1}} | event))
+    return {"GITHUB_EVENT_NAME": name, "GITHUB_EVENT_PATH": str(path)}
+
+
+@pytest.mark.parametrize(
+    ("started_by", "sha", "repo", "expected"),
+    [
+        ("pull_request", "abc", 2, "5"),
+        ("pull_request", "abc", 3, "6"),
+        ("pull_request", "superseded", 2, ""),
+        ("pull_request", "def", 2, ""),  # Another fork's commit.
+        ("pull_request_review", "def", 1, "8"),
+        ("pull_request_review", "abc", 1, ""),  # It could be 5 or 6.
+    ],
+)
+def test_the_number_comes_from_github(
+    tmp_path, github, started_by, sha, repo, expected
+):
+    github.open = [
+        pull(4, "x", repo=None),
+        pull(5),
+        pull(6, repo=3),
+        pull(8, "def", repo=4),
+    ]
+    run = {"event": started_by, "head_sha": sha, "head_branch": "topic"}
+    run["head_repository"] = {"id": repo}
+    env = event_env(tmp_path, "workflow_run", workflow_run=run)
+    assert publish("number", env=github.env | env).strip() == expected
+
+
+def reviewed(action="submitted", **changes):
+    review = {
+        "author_association": "OWNER",
+        "commit_id": "abc",
+        "body": "/record\r\nOK",
+    }
+    return {"action": action, "pull_request": pull(5), "review": review | changes}
+
+
+@pytest.mark.parametrize(
+    ("name", "event", "status"),
+    [
+        ("push", {}, 0),
+        ("schedule", {}, 0),
+        ("pull_request", {"pull_request": pull(5, repo=1)}, 0),
+        ("pull_request_review", reviewed(), 0),
+        ("pull_request", {"pull_request": pull(5)}, 1),
+        ("pull_request", {"pull_request": pull(5, repo=None)}, 1),
+        ("pull_request_review", reviewed(commit_id="earlier"), 1),
+        ("pull_request_review", reviewed(author_association="CONTRIBUTOR"), 1),
+        ("pull_request_review", reviewed(body="/recording looks odd"), 1),
+        ("pull_request_review", reviewed(body=None), 1),
+        ("pull_request_review", reviewed("dismissed"), 1),
+        ("issue_comment", {}, 1),
+    ],
+)
+def test_a_fork_reaches_the_gpu_only_at_an_approved_commit(
+    tmp_path, name, event, status
+):
+    said = publish("gate", env=event_env(tmp_path, name, **event), status=status)
+    assert ("/record" in said) == bool(status)
+
+
+def test_each_deployment_has_a_commit_of_its_own(remote, github):
+    github.statuses = ["syncing_files", "succeed", "deployment_failed"]
+    remote.run("deploy", "--artifact", 11, env=github.env)
+    message = remote.run("deploy", "--artifact", 12, env=github.env, status=1)
+    assert "deployment_failed" in message
+    first, second = github.deployments
+    assert second == {
+        "artifact_id": 12,
+        "oidc_token": "signed",
+        "pages_build_version": remote.refs()["refs/heads/pages-deployment"],
+    }
+    assert first["pages_build_version"] != second["pages_build_version"]
+    assert not git(remote.path, "ls-tree", "pages-deployment")

@@ -1,0 +1,203 @@
+"""``publish``: store built sites on a git remote, and serve them from GitHub Pages."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from cuda_core_docs.cli import Commands
+from cuda_core_docs.errors import UserError
+from cuda_core_docs.publish import channels
+from cuda_core_docs.publish.folder import MB
+
+Handler = Callable[[argparse.Namespace], int]
+
+
+def add_commands(commands: Commands) -> None:
+    parser = commands.add_parser("publish", help="store and deploy built sites")
+    actions = parser.add_subparsers(required=True, metavar="ACTION", dest="action")
+    remote, size, site, base = (argparse.ArgumentParser(add_help=False) for _ in "1234")
+    remote.add_argument(
+        "--remote", required=True, metavar="URL", help="a git address or path"
+    )
+    size.add_argument(
+        "--size-limit",
+        type=megabytes,
+        default="1000",
+        metavar="MB",
+        help="the most that the host serves (default: GitHub Pages' 1000)",
+    )
+    site.add_argument(
+        "--site", required=True, type=Path, metavar="DIR", help="the built site"
+    )
+    base.add_argument(
+        "--base-url",
+        default=os.environ.get(channels.BASE_URL_VARIABLE),
+        metavar="URL",
+        help=f"where the site is served (default: ${channels.BASE_URL_VARIABLE}, "
+        "or the remote's GitHub Pages address)",
+    )
+
+    def add(
+        name: str, handler: Handler, summary: str, *parents: argparse.ArgumentParser
+    ) -> argparse.ArgumentParser:
+        action = actions.add_parser(
+            name, help=summary, description=summary, parents=parents
+        )
+        action.set_defaults(handler=handler)
+        return action
+
+    action = add("version", _store, "freeze a release", site, remote, size)
+    action.add_argument("name", metavar="X.Y.Z")
+    action.add_argument("--replace", action="store_true", help="replace a frozen one")
+    action = add("dev", _store, "store the site of main", site, remote, size)
+    action.set_defaults(replace=False)
+    action = add("preview", _store, "store a pull request's site", site, remote, size)
+    action.add_argument("name", metavar="N")
+    action.set_defaults(replace=False)
+    action = add("prune", _prune, "remove all previews but the open ones", remote)
+    action.add_argument(
+        "--open", required=True, metavar="N,N", help="the previews to keep ('': none)"
+    )
+    action = add("assemble", _assemble, "write the served tree", remote, base, size)
+    action.add_argument("-o", "--output", required=True, type=Path, metavar="DIR")
+    add("address", _address, "print the site's base address", remote, base)
+    action = add("comment", _comment, "say what a preview changes", remote, base)
+    action.add_argument("name", metavar="N")
+    action.add_argument("--print", action="store_true", help="print it, post nothing")
+    add("sweep", _sweep, "ask GitHub what is closed, and remove those previews", remote)
+    add("number", _number, "print the pull request that a workflow run built")
+    add("gate", _gate, "exit 1 unless this workflow run may use the GPU runner")
+    action = add("deploy", _deploy, "deploy an uploaded tree to GitHub Pages", remote)
+    action.add_argument("--artifact", required=True, type=int, metavar="ID")
+
+
+def megabytes(text: str) -> int:
+    if not 0 < float(text) < 1e9:
+        raise ValueError(text)
+    return round(float(text) * MB)
+
+
+def _store(args: argparse.Namespace) -> int:
+    from cuda_core_docs.publish.store import open_store
+    from cuda_core_docs.publish.update import publish
+
+    parse = channels.release if args.action == "version" else channels.preview
+    channel = channels.DEV if args.action == "dev" else parse(args.name)
+    with open_store(args.remote) as store:
+        changed = publish(
+            store, channel, args.site, size_limit=args.size_limit, replace=args.replace
+        )
+    print(f"Published {channel}." if changed else f"Unchanged: {channel}.")
+    return 0
+
+
+def _prune(args: argparse.Namespace) -> int:
+    from cuda_core_docs.publish.store import open_store
+    from cuda_core_docs.publish.update import list_previews, remove
+
+    numbers = args.open.split(",") if args.open else []
+    keep = [channels.preview(number.strip()) for number in numbers]
+    with open_store(args.remote) as store:
+        closed = list_previews(store, keep)
+        remove(store, closed)
+    _report_removed(list(closed))
+    return 0
+
+
+def _assemble(args: argparse.Namespace) -> int:
+    from cuda_core_docs.publish.assemble import assemble
+    from cuda_core_docs.publish.store import open_store
+
+    url = channels.find_base_url(args.base_url, args.remote)
+    with open_store(args.remote) as store:
+        layout = assemble(store, args.output, base_url=url, size_limit=args.size_limit)
+    print(f"Wrote {', '.join(layout.folders)} to {args.output}.")
+    return 0
+
+
+def _address(args: argparse.Namespace) -> int:
+    print(_require_base_url(args))
+    return 0
+
+
+def _comment(args: argparse.Namespace) -> int:
+    from cuda_core_docs.publish.changes import compare
+    from cuda_core_docs.publish.comment import write_comment
+    from cuda_core_docs.publish.github import GitHub
+    from cuda_core_docs.publish.store import open_store
+
+    channel, base_url = channels.preview(args.name), _require_base_url(args)
+    with open_store(args.remote) as store:
+        sites = store.fetch()
+        if channel not in sites:
+            raise UserError(f"The remote holds no {channel}. Publish it first.")
+        comparison = compare(store, sites.get(channels.DEV), sites[channel])
+    text = write_comment(comparison, channel, base_url)
+    if args.print:
+        print(text, end="")
+    else:
+        GitHub().set_comment(channel.name, text)
+    return 0
+
+
+def _sweep(args: argparse.Namespace) -> int:
+    from cuda_core_docs.publish.comment import FAREWELL
+    from cuda_core_docs.publish.github import GitHub, GitHubError
+    from cuda_core_docs.publish.store import open_store
+    from cuda_core_docs.publish.sweep import sweep
+
+    github = GitHub()
+    with open_store(args.remote) as store:
+        removed = sweep(store, github)
+    _report_removed(removed)
+    for channel in removed:
+        try:
+            github.set_comment(channel.name, FAREWELL, create=False)
+        except GitHubError as error:  # Failing would hold up the removal's deployment.
+            print(f"The comment of {channel} is out of date: {error}", file=sys.stderr)
+    return 0
+
+
+def _number(args: argparse.Namespace) -> int:
+    from cuda_core_docs.publish.events import find_pull_request, read_event
+    from cuda_core_docs.publish.github import GitHub
+
+    if number := find_pull_request(read_event(), GitHub().list_open()):
+        print(number)
+    else:
+        print("No single open pull request ends in this run's commit.", file=sys.stderr)
+    return 0
+
+
+def _gate(args: argparse.Namespace) -> int:
+    from cuda_core_docs.publish.events import get_variable, may_use_gpu, read_event
+
+    if not may_use_gpu(get_variable("GITHUB_EVENT_NAME"), read_event()):
+        raise UserError(
+            "This commit may not use the GPU runner. A maintainer allows it by "
+            "submitting a review of it that starts with /record."
+        )
+    return 0
+
+
+def _deploy(args: argparse.Namespace) -> int:
+    from cuda_core_docs.publish.github import GitHub
+    from cuda_core_docs.publish.pages import deploy
+    from cuda_core_docs.publish.store import open_store
+
+    with open_store(args.remote) as store:
+        deploy(store, GitHub(), args.artifact)
+    print("Deployed.")
+    return 0
+
+
+def _require_base_url(args: argparse.Namespace) -> str:
+    if not (url := channels.find_base_url(args.base_url, args.remote)):
+        raise UserError("The remote is not on GitHub. Pass --base-url.")
+    return url
+
+
+def _report_removed(removed: list[channels.Channel]) -> None:
+    print(f"Removed {', '.join(map(str, removed)) or 'nothing'}.")

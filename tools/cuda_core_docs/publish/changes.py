@@ -1,0 +1,90 @@
+"""Find what a reader would see change between two built sites."""
+
+import posixpath
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import unquote
+
+from bs4 import BeautifulSoup
+
+from cuda_core_docs.publish.store import Site, Store
+
+_ARTICLE = re.compile(rb'<article\b[^<>]{0,200}class="bd-article[ "]')
+_SOURCE = re.compile(rb'\b(?:src|data)="([^"<>]+)"')
+
+
+@dataclass(frozen=True)
+class Page:
+    path: str
+    title: str
+    output: tuple[str, ...]  # What its cells printed, line by line.
+    not_run: bool
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: Literal["changed", "new", "removed"]
+    page: Page
+    old_output: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Comparison:
+    changes: list[Change]
+    not_run: list[Page]
+
+
+@dataclass(frozen=True)
+class _Article:
+    """A page's own content, without the navigation that every page repeats."""
+
+    html: bytes
+    images: tuple[str, ...]  # Hashes, as a figure can change under the same name.
+
+
+def compare(store: Store, old: Site | None, new: Site) -> Comparison:
+    before = _read_articles(store, old) if old else {}
+    after = _read_articles(store, new)
+    changes = []
+    for path in sorted(before.keys() | after.keys()):
+        if path not in after:
+            changes.append(Change("removed", _parse(path, before[path])))
+        elif path not in before:
+            changes.append(Change("new", _parse(path, after[path])))
+        elif before[path] != after[path]:
+            old_output = _parse(path, before[path]).output
+            changes.append(Change("changed", _parse(path, after[path]), old_output))
+    suspects = (_parse(p, a) for p, a in after.items() if b"not-recorded" in a.html)
+    return Comparison(changes, [page for page in suspects if page.not_run])
+
+
+def _read_articles(store: Store, site: Site) -> Mapping[str, _Article]:
+    pages = {path: blob for path, blob in site.files.items() if path.endswith(".html")}
+    articles = {}
+    for path, page in store.read(pages).items():
+        # Slicing is hundreds of times faster than parsing every page to compare it.
+        if start := _ARTICLE.search(page):
+            html = page[start.start() : page.rfind(b"</article>")]
+            sources = (
+                _resolve(path, source.decode(errors="replace"))
+                for source in _SOURCE.findall(html)
+            )
+            images = tuple(site.files[s].id for s in sources if s in site.files)
+            articles[path] = _Article(html, images)
+    return articles
+
+
+def _resolve(page: str, link: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(page), unquote(link)))
+
+
+def _parse(path: str, article: _Article) -> Page:
+    soup = BeautifulSoup(article.html.decode(errors="replace"), "html.parser")
+    for permalink in soup.select("a.headerlink"):
+        permalink.decompose()
+    title = " ".join(soup.h1.get_text().split()) if soup.h1 else ""
+    blocks = soup.select(".cell-output pre")
+    output = tuple(line for pre in blocks for line in pre.get_text().splitlines())
+    return Page(path, title or path, output, bool(soup.select(".not-recorded")))

@@ -1,0 +1,88 @@
+"""Tell a stored page where it is being served.
+
+This happens at each deployment and not in the build. So a frozen release learns of
+newer ones and survives a move to another address, and a pull request has no say in
+its preview's banner.
+"""
+
+import json
+import re
+from html import escape
+
+from cuda_core_docs.publish.channels import Channel
+
+STAMP_SIZE = 1500  # More bytes than stamping adds to a page.
+
+# sphinxext/versions writes the slot. Frozen releases hold it, so it can't change.
+_SLOT_START = b'<template class="versions-slot">'
+_SLOT_END = b"</template><!-- versions-slot -->"
+_THEME_OPTIONS = b"DOCUMENTATION_OPTIONS.pagename"
+_CANONICAL = re.compile(rb'<link rel="canonical"[^<>]*>')
+_BODY = re.compile(rb"<body\b[^<>]*>", re.IGNORECASE)
+# Only what can't open a comment or a script, so that what follows it is live markup.
+_PROLOGUE = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*(?:<!doctype html>\s*)?"
+    rb'(?:<html(?:\s+[\w-]+="[^"<>]*")*\s*>\s*)?(?:<head>)?',
+    re.IGNORECASE,
+)
+_NOINDEX = '<meta name="robots" content="noindex">'
+_BANNER = (
+    '<aside id="preview-banner" aria-label="Preview" style="padding:.6rem 1rem;'
+    'text-align:center;background:#ffe08a;color:#222">'
+    "This is a preview of pull request #{number}. It has not been reviewed.{link}"
+    "</aside>"
+)
+_BANNER_LINK = (
+    ' <a href="{}" style="color:inherit;text-decoration:underline">'
+    "Go to the published docs</a>"
+)
+_SWITCHER = """<script>Object.assign(DOCUMENTATION_OPTIONS, {{
+  theme_switcher_json_url: new URL({url}, document.baseURI).href,
+  theme_switcher_version_match: {name},
+  VERSION: {name},
+  show_version_warning_banner: {warn},
+}});</script>"""
+
+
+def is_page(path: str) -> bool:
+    return path.lower().endswith((".html", ".htm"))
+
+
+def stamp_switcher(page: bytes, channel: Channel, switcher_url: str) -> bytes:
+    """Turn on the theme's version switcher and its banner for dev and old versions."""
+    if _THEME_OPTIONS not in page:
+        return page
+    script = _SWITCHER.format(
+        url=json.dumps(switcher_url),
+        name=json.dumps(str(channel) if channel.kind == "preview" else channel.name),
+        warn=json.dumps(channel.kind != "preview"),
+    )
+    page = page.replace(_SLOT_START, b"").replace(_SLOT_END, b"")
+    return _end_head(page, script)
+
+
+def stamp_canonical(page: bytes, url: str) -> bytes:
+    """Replace the canonical link. With no address, only remove it."""
+    if _THEME_OPTIONS not in page:
+        return page
+    link = f'<link rel="canonical" href="{escape(url)}">' if url else ""
+    return _end_head(_CANONICAL.sub(b"", page), link)
+
+
+def stamp_preview(page: bytes, channel: Channel, home_url: str) -> bytes:
+    """Add the banner and noindex, whatever the page looks like."""
+    link = _BANNER_LINK.format(escape(home_url)) if home_url else ""
+    banner = _BANNER.format(number=channel.name, link=link).encode()
+    if body := _BODY.search(page):
+        page = page[: body.end()] + banner + page[body.end() :]
+    else:
+        page += banner
+    return start_head(page, _NOINDEX)
+
+
+def start_head(page: bytes, markup: str) -> bytes:
+    return _PROLOGUE.sub(lambda found: found[0] + markup.encode(), page, count=1)
+
+
+def _end_head(page: bytes, markup: str) -> bytes:
+    return page.replace(b"</head>", markup.encode() + b"</head>", 1)

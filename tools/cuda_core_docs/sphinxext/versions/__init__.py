@@ -1,0 +1,38 @@
+"""Get a build ready to be published, while leaving it usable from any folder.
+
+Pages hold the theme's version switcher inside an inert ``<template>``, which
+``publish assemble`` opens. So one build serves as a release, as dev or as a preview.
+"""
+
+import os
+from pathlib import Path
+
+from sphinx.application import Sphinx
+from sphinx.config import Config
+from sphinx.errors import ConfigError
+from sphinx.util.typing import ExtensionMetadata
+
+from cuda_core_docs.errors import UserError
+from cuda_core_docs.publish.channels import BASE_URL_VARIABLE, STABLE, find_base_url
+
+THEME_NAVBAR_END = ("theme-switcher", "navbar-icon-links")
+
+
+def on_config_inited(app: Sphinx, config: Config) -> None:
+    try:
+        base_url = find_base_url(os.environ.get(BASE_URL_VARIABLE))
+    except UserError as error:
+        raise ConfigError(f"{BASE_URL_VARIABLE}: {error}") from None
+    if base_url:
+        config.html_baseurl = base_url + STABLE
+    templates = Path(__file__).parent / "templates"
+    config.templates_path = [*config.templates_path, str(templates)]
+    options = config.html_theme_options
+    navbar_end = ["versions-slot", *options.get("navbar_end", THEME_NAVBAR_END)]
+    config.html_theme_options = options | {"navbar_end": navbar_end}
+
+
+def setup(app: Sphinx) -> ExtensionMetadata:
+    # Early, so that other extensions find html_baseurl set.
+    app.connect("config-inited", on_config_inited, priority=100)
+    return {"parallel_read_safe": True, "parallel_write_safe": True}
