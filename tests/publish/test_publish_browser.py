@@ -93,6 +93,7 @@ def test_the_switcher_keeps_the_page(page, base):
     page.locator(BUTTON).click()
     entries = page.locator("header .version-switcher__menu a")
     expect(entries).to_have_text(["dev", "1.10.0 (stable)", "1.9.0"])
+    expect(entries.last).to_be_in_viewport(ratio=1)
     entries.last.click()
     expect(page).to_have_url(f"{base}1.9.0/guide/index.html")
     expect(page.locator(BUTTON)).to_have_text("1.9.0")
