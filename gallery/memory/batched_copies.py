@@ -1,0 +1,141 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = ["cuda-core[cu13]>=1.3.1", "numpy>=2.3", "matplotlib"]
+#
+# [tool.cuda-core-docs]
+# measures-time = true
+# sanitizer-args = ["--quick"]
+# topics = ["memory", "timing"]
+# figures = [
+#   """Time against the number of small copies, on logarithmic axes. One batch stays \
+#   below a loop of single copies.""",
+# ]
+# ///
+"""
+Make many small copies in one call
+==================================
+
+A small copy costs more to ask for than to do. You will gather scattered pages of host
+memory onto the GPU with one call to :func:`~cuda.core.utils.copy_batch`, time it
+against a loop, and use its options to copy from a temporary array safely.
+"""
+
+# %%
+# Scattered pages
+# ---------------
+# A cache in host memory holds pages of 4 KiB, and the GPU needs some of them, in an
+# order of its own. Each copy is described by a pair of buffers, so we cut both
+# allocations into page-sized views.
+import sys
+import time
+from collections.abc import Callable
+
+import matplotlib.pyplot as plt
+import numpy as np
+from cuda.core import Buffer, Device, LegacyPinnedMemoryResource
+from cuda.core.utils import (
+    CopyOptions,
+    MemcpyOverlapMode,
+    MemcpySrcAccessOrder,
+    copy_batch,
+)
+
+device = Device()
+device.set_current()
+stream = device.create_stream()
+
+PAGE = 4096
+
+
+def pages(buffer: Buffer) -> list[Buffer]:
+    """Cut a buffer into views of one page each."""
+    start = int(buffer.handle)
+    addresses = range(start, start + buffer.size, PAGE)
+    return [Buffer.from_handle(address, PAGE, owner=buffer) for address in addresses]
+
+
+rng = np.random.default_rng(0)
+pinned = LegacyPinnedMemoryResource()
+host_cache = pinned.allocate(4000 * PAGE)
+cache = np.from_dlpack(host_cache).view(np.uint8).reshape(-1, PAGE)
+cache[:] = rng.integers(256, size=cache.shape, dtype=np.uint8)
+
+wanted = rng.permutation(len(cache))[:1003]
+gathered = device.allocate(len(wanted) * PAGE, stream=stream)
+cached_pages = pages(host_cache)
+sources, targets = [cached_pages[i] for i in wanted], pages(gathered)
+
+# %%
+# Copy them all
+# -------------
+# The batch as a whole keeps its place in the stream, like any other copy.
+host_result = pinned.allocate(gathered.size)
+result = np.from_dlpack(host_result).view(np.uint8).reshape(-1, PAGE)
+
+copy_batch(stream, sources, targets)
+gathered.copy_to(host_result, stream=stream)
+stream.sync()
+np.testing.assert_array_equal(result, cache[wanted])
+print(f"{len(wanted)} pages gathered in one call")
+
+# %%
+# Compare with a loop
+# -------------------
+
+
+def in_a_loop(count: int) -> None:
+    for source, target in zip(sources[:count], targets[:count], strict=True):
+        source.copy_to(target, stream=stream)
+
+
+def in_a_batch(count: int) -> None:
+    copy_batch(stream, sources[:count], targets[:count])
+
+
+def microseconds(copy: Callable[[int], None], count: int) -> float:
+    began = time.perf_counter()
+    copy(count)
+    stream.sync()
+    return 1e6 * (time.perf_counter() - began)
+
+
+counts = [3, 10] if "--quick" in sys.argv else [3, 10, 30, 100, 300, 1000]
+figure, ax = plt.subplots(figsize=(7, 3.5), layout="constrained")
+for label, copy in [("copy_to in a loop", in_a_loop), ("copy_batch", in_a_batch)]:
+    times = [np.median([microseconds(copy, c) for _ in range(7)]) for c in counts]
+    print(f"{label:<18} {times[-1] / counts[-1]:.2f} µs for each of {counts[-1]} pages")
+    ax.loglog(counts, times, "o-", label=label)
+ax.set(xlabel="pages copied", ylabel="time until done (µs)")
+ax.legend()
+plt.show()
+
+# %%
+# Copy from memory that is about to change
+# ----------------------------------------
+# Normally the source is read when the stream gets there, so it must stay untouched
+# until then. With ``DURING_API_CALL``, it has been read by the time the call returns,
+# and you may overwrite or drop it. The second option is only a hint, that the copy
+# should leave the GPU's cores free for kernels.
+read_now = CopyOptions(
+    src_access_order=MemcpySrcAccessOrder.DURING_API_CALL,
+    overlap_mode=MemcpyOverlapMode.PREFER_OVERLAP_WITH_COMPUTE,
+)
+scratch = np.full((2, PAGE), 42, np.uint8)
+view = Buffer.from_handle(scratch.ctypes.data, scratch.nbytes, owner=scratch)
+copy_batch(stream, pages(view), targets[:2], options=read_now)
+scratch[:] = 0
+
+gathered.copy_to(host_result, stream=stream)
+stream.sync()
+assert (result[:2] == 42).all()
+print(f"the array now holds {scratch[0, :3]}, and the GPU got {result[0, :3]}")
+gathered.close(stream)
+
+# %%
+# The mistake to avoid
+# --------------------
+# The copies *within* a batch run in any order. None may write what another reads or
+# writes, and nothing checks this for you. A batch also can't go into a graph or the
+# legacy default stream.
+#
+# For a few large copies, the gain is in :doc:`/gallery/streams/overlap_copy_compute`.
