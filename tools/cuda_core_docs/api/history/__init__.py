@@ -1,0 +1,7 @@
+"""What each release of cuda.core offered, and how that changed.
+
+``probe`` reads an installed wheel and ``wheels`` runs it in an environment of its own.
+``format`` stores the result. ``timeline`` follows each object through the snapshots,
+with ``signatures`` to word what changed. ``notes`` reads and starts the release notes,
+and ``bump`` moves the project to a new release.
+"""

@@ -1,0 +1,115 @@
+"""The files in ``docs/api-history``: one snapshot per release, and the renames."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import msgspec
+from packaging.version import Version
+
+from cuda_core_docs.errors import UserError
+
+FORMAT = 1
+RENAMES = "renames.toml"
+VERSION = re.compile(r"(?:(?:0|[1-9][0-9]{0,5})\.){2}(?:0|[1-9][0-9]{0,5})")
+KIND = r"^(class|function|method|attribute|data|borrowed)(\(.*\))?$"
+T = TypeVar("T")
+
+
+class Snapshot(msgspec.Struct, frozen=True):
+    """The names and signatures of one release. It never holds a docstring."""
+
+    format: int
+    version: str
+    # What it was imported with.
+    python: str
+    packages: dict[str, str]
+    # Each object's kind and parameters, such as "method(size, *, stream)". A class
+    # that belongs to cuda.bindings is "borrowed", and its members are left out.
+    objects: dict[str, Annotated[str, msgspec.Meta(pattern=KIND)]]
+    # Other names that import the same object.
+    aliases: dict[str, str]
+    # Each class's exported bases. What it inherits from them is not repeated.
+    bases: dict[str, list[str]]
+    # Classes that no public module exports. A call may still return one.
+    unexported: list[str]
+
+
+class Renames(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What two snapshots can't tell, keyed by names in the earlier one."""
+
+    renamed: dict[str, str] = {}  # The new name, without its module or class.
+    removed: dict[str, str] = {}  # What to do now.
+    existed: list[str] = []  # Members that only look new, by their present names.
+
+
+class _RenamesFile(msgspec.Struct, forbid_unknown_fields=True):
+    format: int
+    release: dict[str, Renames] = {}
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+def check_version(text: str) -> str:
+    if not VERSION.fullmatch(text):
+        raise UserError(
+            f"{text[:40]!r} is not a release. Write it as X.Y.Z, like 1.3.1."
+        )
+    return text
+
+
+def find_versions(folder: Path, suffix: str) -> list[str]:
+    """Return the releases that have a file in this folder, oldest first."""
+    stems = (path.stem for path in folder.glob(f"*{suffix}"))
+    return sorted(filter(VERSION.fullmatch, stems), key=Version)
+
+
+def read_snapshot(folder: Path, version: str) -> Snapshot:
+    path = folder / f"{version}.json"
+    remedy = f"Restore it from git, or run `cuda-core-docs snapshot {version}`."
+    snapshot = _read(path, msgspec.json.decode, Snapshot, remedy)
+    if snapshot.version != version:
+        raise UserError(f"{path}: describes {snapshot.version}. {remedy}")
+    return snapshot
+
+
+def encode_snapshot(snapshot: Snapshot) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(snapshot), indent=1) + b"\n"
+
+
+def read_renames(folder: Path) -> dict[str, Renames]:
+    path = folder / RENAMES
+    if not path.exists():
+        return {}
+    return _read(path, msgspec.toml.decode, _RenamesFile, "Correct it.").release
+
+
+def write_files(contents: dict[Path, bytes]) -> None:
+    """Write every file beside its place first, so a full disk changes none of them."""
+    partials = {path: path.with_name(f".{path.name}.partial") for path in contents}
+    try:
+        for path, partial in partials.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial.write_bytes(contents[path])
+        for path, partial in partials.items():
+            partial.replace(path)
+    finally:
+        for partial in filter(Path.is_file, partials.values()):
+            partial.unlink()
+
+
+def _read(path: Path, decode: Callable[..., T], kind: type[T], remedy: str) -> T:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        header: object = decode(text, type=_Header)
+        if isinstance(header, _Header) and header.format > FORMAT:
+            raise UserError(
+                f"{path}: has format {header.format}, but this cuda-core-docs reads up "
+                f"to {FORMAT}. Upgrade cuda-core-docs."
+            )
+        return decode(text, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise UserError(f"{path}: can't be read ({error}). {remedy}") from None
