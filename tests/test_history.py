@@ -1,6 +1,7 @@
 """The snapshots, and the history that is computed from them."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -178,7 +179,15 @@ def test_a_bad_snapshot_names_its_cause(tmp_path, content, message):
         read_snapshot(tmp_path, "1.0.0")
 
 
-def test_a_bom_and_crlf_make_no_difference(tmp_path):
+def test_renames_need_snapshots_but_not_clean_line_endings(tmp_path):
     text = (PROJECT.api_history / "renames.toml").read_text(encoding="utf-8")
     (tmp_path / "renames.toml").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    with pytest.raises(UserError, match=r"no snapshot of 0\.2\.0"):
+        read_renames(tmp_path)
+    shutil.copytree(
+        PROJECT.api_history,
+        tmp_path,
+        dirs_exist_ok=True,
+        ignore=shutil.ignore_patterns("*.toml"),
+    )
     assert read_renames(tmp_path) == read_renames(PROJECT.api_history)

@@ -72,7 +72,10 @@ def bump(args: argparse.Namespace) -> int:
             if c.kind == "removed" and not c.text
         ),
     )
-    print("\nInstall the project again to get the new wheel, and then write the notes.")
+    if earlier := history.versions[:-1]:
+        print(f"\nThe history goes from {earlier[-1]} to {version}.", end=" ")
+        print("If a release came between, `snapshot` it too.")
+    print("Install the project again to get the new wheel, and then write the notes.")
     return 0
 
 

@@ -84,7 +84,10 @@ def read_renames(folder: Path) -> dict[str, Renames]:
     path = folder / RENAMES
     if not path.exists():
         return {}
-    return _read(path, msgspec.toml.decode, _RenamesFile, "Correct it.").release
+    found = _read(path, msgspec.toml.decode, _RenamesFile, "Correct it.").release
+    if unknown := sorted(found.keys() - set(find_versions(folder, ".json"))):
+        raise UserError(f"{path}: there is no snapshot of {', '.join(unknown)}.")
+    return found
 
 
 def write_files(contents: dict[Path, bytes]) -> None:

@@ -38,7 +38,10 @@ def find_modules(name: str = ROOT) -> Iterator[tuple[str, Any]]:
     if not inspect.ismodule(vars(module).get("system", module)):
         yield f"{name}.system", module.system  # Until 0.6.0, an object posed as one.
     children = pkgutil.iter_modules(vars(module).get("__path__", []))
-    for path in sorted(f"{name}.{child.name}" for child in children):
+    paths = {f"{name}.{child.name}" for child in children}
+    # `experimental` forwarded to modules that have no file in its folder.
+    forwarded = {f"{name}.{k}" for k, v in vars(module).items() if inspect.ismodule(v)}
+    for path in sorted(paths | (forwarded & sys.modules.keys())):
         if "._" in path or BUILD.search(path):
             continue
         # A module is a detail if its package offers everything in it.

@@ -10,8 +10,6 @@ from sphinx.util.typing import ExtensionMetadata
 from cuda_core_docs.project import Project
 from cuda_core_docs.sphinxext.history import changes, entries, feed, old_names, releases
 
-STATIC = Path(__file__).with_name("static")
-
 
 def config_inited(app: Sphinx, config: Config) -> None:
     """Have Sphinx read every page again when a snapshot or the pin changes."""
@@ -20,7 +18,6 @@ def config_inited(app: Sphinx, config: Config) -> None:
     for path in sorted(project.api_history.glob("[!.]*.*")):
         digest.update(path.name.encode() + path.read_bytes())
     config.api_history_key = (str(project.root), digest.hexdigest())
-    config.html_static_path = [*config.html_static_path, str(STATIC)]
 
 
 def setup(app: Sphinx) -> ExtensionMetadata:

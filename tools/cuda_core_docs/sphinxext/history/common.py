@@ -67,7 +67,6 @@ class HistoryDirective(SphinxDirective):
         heading = nodes.literal(text=title) if code else nodes.Text(title)
         section = nodes.section(classes=["api-history-section"])
         section += nodes.title("", "", heading)
-        # The same old name is never listed twice, so this address is stable.
         section["ids"].append(nodes.make_id(title))
         self.set_source_info(section)
         section += self.parse_text_to_nodes(text)

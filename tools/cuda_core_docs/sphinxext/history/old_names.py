@@ -49,7 +49,7 @@ def describe_imports(history: History) -> dict[str, str]:
             + (
                 f"import these from `{home}`"
                 if home
-                else "only other calls return these"
+                else "these can't be imported, but calls still return them"
             )
             + f": {link_all(lives)}."
             for (version, home), lives in sorted(route.items())
