@@ -29,8 +29,9 @@ SPECIAL = re.compile(
     r"__(enter|exit|[gs]etitem|delitem|len|iter|contains|sub|int"
     r"|cuda_stream|dlpack|dlpack_device)__"
 )
-# Types that a class hands out although no stub says so.
-UNDECLARED_RETURNS = {
+# Types that a class hands out or takes although no stub says so.
+UNDECLARED_TYPES = {
+    "cuda.core.TensorMapDescriptorOptions": ["cuda.core._tensor_map.TensorMapDataType"],
     "cuda.core.system.ThermalSettings": ["cuda.core.system._device.ThermalSensor"],
 }
 
@@ -228,7 +229,7 @@ def _inherited_from(cls: type, owner: type) -> str | None:
 
 def _types_named_by(entry: Entry) -> Iterator[str]:
     """Yield the cuda.core names in the signatures of an entry and its members."""
-    yield from UNDECLARED_RETURNS.get(entry.name, ())
+    yield from UNDECLARED_TYPES.get(entry.name, ())
     for part in (entry, *(member for member, _ in _all_members(entry))):
         for annotation in stubs.annotations(part.nodes):
             spelt = stubs.qualify(annotation, part.home)

@@ -94,6 +94,12 @@ def annotations(nodes: Iterable[ast.stmt]) -> Iterator[ast.expr]:
             yield from filter(None, [node.returns, *(a.annotation for a in parameters)])
 
 
+def docstring(nodes: Iterable[ast.stmt]) -> str:
+    """Return the first docstring that some declarations have."""
+    functions = (node for node in nodes if isinstance(node, ast.FunctionDef))
+    return next(filter(None, map(ast.get_docstring, functions)), "")
+
+
 def qualify(annotation: ast.expr, module: str) -> str:
     """Spell a type with every name in full, and with private aliases expanded."""
     match annotation:

@@ -1,0 +1,130 @@
+"""Directives that list entries: on task pages, and at the top of a long class."""
+
+from pathlib import Path
+
+from docutils import nodes
+from sphinx import addnodes
+from sphinx.util import logging
+from sphinx.util.docutils import SphinxDirective
+
+from cuda_core_docs.api.inventory import Entry, public_api
+from cuda_core_docs.sphinxext.reference.docstrings import first_sentence, read_doc
+from cuda_core_docs.sphinxext.reference.links import display_name, page_of
+from cuda_core_docs.sphinxext.reference.notes import NOTES, read_notes
+
+logger = logging.getLogger(__name__)
+LICENSE = "https://www.apache.org/licenses/LICENSE-2.0"
+
+
+class ApiSummary(SphinxDirective):
+    """A table of entries, each with its first sentence. The argument is its heading."""
+
+    has_content = True
+    optional_arguments = 1
+
+    def run(self) -> list[nodes.Node]:
+        return [self.make_table(self.read_entries())]
+
+    def read_entries(self) -> list[Entry]:
+        names = " ".join(self.content).split()
+        for name in names:
+            if name not in public_api():
+                message = "The installed cuda.core has no %s."
+                logger.warning(message, name, location=self.get_location())
+        return [public_api()[name] for name in names if name in public_api()]
+
+    def make_table(self, entries: list[Entry]) -> nodes.table:
+        notes = read_notes(Path(self.env.srcdir))
+        body = nodes.tbody()
+        for entry in entries:
+            summary = first_sentence(notes.intro(entry) or read_doc(entry).text)
+            cells = [_link(entry)], _with_code(summary[:1].upper() + summary[1:])
+            body += _row(*cells)
+        head = [self.arguments[0] if self.arguments else "Name", "What it is"]
+        group = nodes.tgroup(cols=2)
+        group += [nodes.colspec(colwidth=1), nodes.colspec(colwidth=2)]
+        group += nodes.thead("", _row(*([nodes.Text(text)] for text in head)))
+        group += body
+        return nodes.table("", group, classes=["api-table", "colwidths-auto"])
+
+
+class ApiTable(ApiSummary):
+    """The same table on a task page, which becomes the parent of the entries' pages."""
+
+    optional_arguments = 0
+
+    def run(self) -> list[nodes.Node]:
+        self.env.note_dependency(NOTES)
+        entries = self.read_entries()
+        # With files but no entries, a toctree gives breadcrumbs and the header's
+        # highlight, and adds nothing to the sidebar that the theme builds for each page.
+        toctree = addnodes.toctree(
+            parent=self.env.current_document.docname,
+            entries=[],
+            includefiles=[page_of(entry.name) for entry in entries],
+            maxdepth=1,
+            caption=None,
+            glob=False,
+            hidden=True,
+        )
+        return [self.make_table(entries), toctree]
+
+
+class ApiNames(SphinxDirective):
+    """Every name of one module, in alphabetical order."""
+
+    required_arguments = 1
+
+    def run(self) -> list[nodes.Node]:
+        entries = [
+            entry
+            for entry in public_api().values()
+            if entry.module == self.arguments[0] and not entry.parent
+        ]
+        names = nodes.bullet_list(classes=["api-names"])
+        for entry in sorted(entries, key=lambda e: e.short_name.lower().lstrip("_")):
+            line = nodes.paragraph("", "", _link(entry, entry.module))
+            line += nodes.Text("" if entry.exported else "†")
+            names += nodes.list_item("", line)
+        return [names]
+
+
+class ApiCredit(SphinxDirective):
+    """Say whose words the page holds."""
+
+    def run(self) -> list[nodes.Node]:
+        credit = nodes.paragraph(classes=["api-credit"])
+        credit += nodes.Text(
+            "Descriptions are adapted from the docstrings of cuda-core "
+            f"{self.config.reference_wheel}, © NVIDIA Corporation, under "
+        )
+        credit += nodes.reference("", "Apache-2.0", refuri=LICENSE)
+        credit += nodes.Text(
+            ". We did not run the code in those docstrings. The introductions are "
+            "ours, and each snippet that names its example ran on a GPU."
+        )
+        return [credit]
+
+
+def _link(entry: Entry, module: str = "cuda.core") -> addnodes.pending_xref:
+    text = entry.short_name if entry.parent else display_name(entry.name, module)
+    text += "()" if entry.kind in ("function", "method") else ""
+    return addnodes.pending_xref(
+        "",
+        nodes.literal(text, text, classes=["xref"]),
+        refdomain="py",
+        reftype="obj",
+        reftarget=entry.name,
+        refwarn=True,
+    )
+
+
+def _with_code(text: str) -> list[nodes.Node]:
+    return [
+        nodes.literal(part, part) if index % 2 else nodes.Text(part)
+        for index, part in enumerate(text.split("``"))
+    ]
+
+
+def _row(*cells: list[nodes.Node]) -> nodes.row:
+    return nodes.row("", *(nodes.entry("", nodes.paragraph("", "", *c)) for c in cells))

@@ -1,0 +1,41 @@
+"""The part of an entry that shows the examples which really used it."""
+
+import re
+from collections.abc import Sequence
+from textwrap import indent
+
+from cuda_core_docs.api.usage import Sighting, snippet
+from cuda_core_docs.examples import Example
+
+
+def write_uses(sightings: Sequence[Sighting], snippets: int) -> str:
+    """Show snippets from the shortest examples, and fold the full list away."""
+    # An example that names a class shows more of it than one that only calls a method.
+    best = sorted(sightings, key=lambda s: (s.cell.raises, not s.direct))
+    shown: dict[str, tuple[int, Example]] = {}
+    for sighting in best:
+        if len(shown) == snippets:
+            break
+        code, line = snippet(sighting)
+        shown.setdefault(code, (line, sighting.example))
+    parts = [
+        f".. rst-class:: api-use-source\n\nFrom {_link(example)}\n\n"
+        f".. code-block:: python\n   :emphasize-lines: {line + 1}\n\n{_indent(code)}"
+        for code, (line, example) in shown.items()
+    ]
+    if len(sightings) > 1:
+        summary = f"<details><summary>Used in {len(sightings)} examples</summary>"
+        parts[1:1] = [f".. raw:: html\n\n   {summary}"]
+        parts.append("\n".join(f"- {_link(each.example)}" for each in sightings))
+        parts.append(".. raw:: html\n\n   </details>")
+    return ".. container:: api-uses\n\n" + _indent("\n\n".join(parts))
+
+
+def _indent(text: str) -> str:
+    return indent(text, "   ")
+
+
+def _link(example: Example) -> str:
+    # The title is written out, so that a new title changes this page's source too.
+    title = re.sub(r"([\\<>*|_])", r"\\\1", example.title.replace("`", ""))
+    return f":doc:`{title} </{example.docname}>`"
