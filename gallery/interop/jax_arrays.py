@@ -1,0 +1,111 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = ["cuda-core[cu13]>=1.3.1", "numpy>=2.3", "jax[cuda13]>=0.8"]
+#
+# [tool.cuda-core-docs]
+# topics = ["interop", "streams"]
+# ///
+"""
+Run a kernel on JAX arrays
+==========================
+
+You will read a JAX array from your own kernel and hand the result back, with no copies.
+Then you will call the same kernel from inside a function that JAX has compiled.
+"""
+
+# %%
+# Leave some memory for others
+# ----------------------------
+# JAX takes most of the GPU's memory when it starts, unless you tell it not to. The
+# kernel takes the median of each value and its two neighbours, which removes spikes.
+import os
+
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from cuda.core import Device, LaunchConfig, Program, ProgramOptions, Stream, launch
+from cuda.core.utils import StridedMemoryView
+from jax.experimental.buffer_callback import Buffer, ExecutionContext, buffer_callback
+
+source = r"""
+extern "C" __global__ void median3(const float* x, float* y, int n)
+{
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= n) return;
+    float a = x[max(i - 1, 0)], b = x[i], c = x[min(i + 1, n - 1)];
+    y[i] = fmaxf(fminf(a, b), fminf(fmaxf(a, b), c));
+}
+"""
+
+device = Device()
+device.set_current()
+options = ProgramOptions(arch=f"sm_{device.arch}")
+median3 = Program(source, "c++", options).compile("cubin").get_kernel("median3")
+
+# %%
+# Read a JAX array
+# ----------------
+# JAX computes in the background on streams of its own. Give the view *your* stream, and
+# JAX makes it wait until the array is ready. JAX arrays must never change, so the
+# kernel writes to a new buffer.
+n = 1001
+values = np.random.default_rng(0).integers(0, 100, n).astype(np.float32)
+x = jax.device_put(values, jax.devices("gpu")[device.device_id])
+
+stream = device.create_stream()
+view = StridedMemoryView.from_dlpack(x, stream_ptr=int(stream.handle))
+output = device.allocate(4 * n, stream=stream)
+config = LaunchConfig(grid=(n + 255) // 256, block=256)
+launch(stream, config, median3, view.ptr, output, np.int32(n))
+print("read in place:", view.ptr == x.unsafe_buffer_pointer())
+
+# %%
+# Hand the result to JAX
+# ----------------------
+# A view gives the buffer a shape and a type. It doesn't know which stream is writing
+# the buffer, so wait before JAX takes it. After that, leave the buffer alone: JAX keeps
+# it alive for as long as ``y`` exists.
+stream.sync()
+y = jnp.from_dlpack(StridedMemoryView.from_buffer(output, view.shape, dtype=view.dtype))
+
+padded = np.pad(values, 1, mode="edge")
+expected = np.median([padded[:-2], padded[1:-1], padded[2:]], axis=0)
+np.testing.assert_array_equal(y, expected)
+print("taken in place:", y.unsafe_buffer_pointer() == int(output.handle))
+print(values[:8], np.asarray(y)[:8], sep="\n")
+
+# %%
+# Call the kernel inside ``jax.jit``
+# ----------------------------------
+# While JAX traces a function, its arrays have no memory yet. JAX's experimental
+# ``buffer_callback`` calls you later, with real buffers and the stream that JAX is
+# using. Launch on that stream, and there is nothing to wait for. The call may come on
+# another thread, so make the device current.
+
+
+def despike(context: ExecutionContext, out: Buffer, x: Buffer) -> None:
+    device.set_current()
+    src, dst = (array.__cuda_array_interface__["data"][0] for array in (x, out))
+    launch(Stream.from_handle(context.stream), config, median3, src, dst, np.int32(n))
+
+
+@jax.jit
+def spikes(x: jax.Array) -> jax.Array:
+    return x - buffer_callback(despike, jax.ShapeDtypeStruct(x.shape, x.dtype))(x)
+
+
+removed = np.asarray(spikes(x))
+np.testing.assert_array_equal(removed, values - expected)
+print(removed[:8])
+
+# %%
+# The mistake to avoid
+# --------------------
+# In DLPack, ``stream_ptr=-1`` means "don't wait for anything". JAX 0.11 doesn't follow
+# that rule. It takes the -1 for a real stream, and fails with
+# ``CUDA_ERROR_INVALID_HANDLE``. Always give JAX a real stream, even if you only want an
+# array's shape.
+#
+# :doc:`strided_memory_view` shows what else a view can tell you.

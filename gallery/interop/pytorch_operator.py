@@ -1,0 +1,145 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = ["cuda-core[cu13]>=1.3.1", "numpy>=2.3", "torch>=2.10", "matplotlib"]
+#
+# [tool.cuda-core-docs]
+# topics = ["interop", "kernels"]
+# figures = [
+#     "The snake function, a rising wave, beside its gradient, for three values of a.",
+# ]
+# ///
+"""
+Write a PyTorch operator with autograd
+======================================
+
+You will write the forward and backward kernels of an activation function, and wrap them
+so that PyTorch can differentiate through it. There is no C++ extension to build: the
+kernels are compiled when the script starts.
+"""
+
+# %%
+# Two kernels
+# -----------
+# The *snake* activation is ``x + sin(a * x)**2 / a``, and its slope is
+# ``1 + sin(2 * a * x)``. The kernels are templates, because models use ``float32`` but
+# PyTorch's gradient checker needs ``float64``.
+import sys
+
+import matplotlib.pyplot as plt
+import numpy as np
+import torch
+from cuda.core import Device, LaunchConfig, Program, ProgramOptions, launch
+
+source = r"""
+template <typename T>
+__global__ void forward(const T* x, T* y, long long n, double a)
+{
+    long long i = blockIdx.x * (long long)blockDim.x + threadIdx.x;
+    if (i >= n) return;
+    T s = sin(T(a) * x[i]);
+    y[i] = x[i] + s * s / T(a);
+}
+
+template <typename T>
+__global__ void backward(const T* x, const T* grad_y, T* grad_x, long long n, double a)
+{
+    long long i = blockIdx.x * (long long)blockDim.x + threadIdx.x;
+    if (i < n) grad_x[i] = grad_y[i] * (1 + sin(2 * T(a) * x[i]));
+}
+"""
+
+if not torch.cuda.is_available():
+    print("This build of PyTorch can't use the GPU.")
+    sys.exit(77)
+
+device = Device(torch.cuda.current_device())
+device.set_current()
+c_types = {torch.float32: "float", torch.float64: "double"}
+names = [f"{step}<{t}>" for step in ("forward", "backward") for t in c_types.values()]
+program = Program(source, "c++", ProgramOptions(arch=f"sm_{device.arch}"))
+code = program.compile("cubin", name_expressions=names)
+kernels = {name: code.get_kernel(name) for name in names}
+
+# %%
+# Launch on PyTorch's stream
+# --------------------------
+# Let PyTorch allocate the output, and ask for its current stream on every call. Your
+# kernel is then in order with the rest of the model. PyTorch runs backward passes on a
+# thread of its own, so the device has to be made current there as well.
+
+
+def run(step: str, a: float, *tensors: torch.Tensor) -> torch.Tensor:
+    if any(t.device != torch.device("cuda", device.device_id) for t in tensors):
+        raise ValueError(f"snake needs tensors on GPU {device.device_id}")
+    inputs = [t.contiguous() for t in tensors]
+    out = torch.empty_like(inputs[0])
+    if n := out.numel():
+        device.set_current()
+        stream = device.create_stream(torch.cuda.current_stream())
+        config = LaunchConfig(grid=(n + 255) // 256, block=256)
+        kernel = kernels[f"{step}<{c_types[out.dtype]}>"]
+        pointers = [t.data_ptr() for t in (*inputs, out)]
+        launch(stream, config, kernel, *pointers, np.int64(n), np.float64(a))
+    return out
+
+
+# %%
+# Tell autograd
+# -------------
+# ``backward`` returns one gradient for each argument of ``forward``. The plain number
+# ``a`` gets ``None``.
+Context = torch.autograd.function.FunctionCtx
+
+
+class Snake(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Context, x: torch.Tensor, a: float) -> torch.Tensor:
+        ctx.save_for_backward(x)
+        ctx.a = a
+        return run("forward", a, x)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Context, grad_y: torch.Tensor) -> tuple[torch.Tensor, None]:
+        (x,) = ctx.saved_tensors
+        return run("backward", ctx.a, x, grad_y), None
+
+
+# %%
+# Check both directions
+# ---------------------
+# First compare with the same formula in PyTorch, on a transposed tensor. Then let
+# ``gradcheck`` compare the backward kernel with small nudges of the forward one.
+torch.manual_seed(0)
+x = torch.randn(37, 101).cuda().T
+torch.testing.assert_close(Snake.apply(x, 2.0), x + torch.sin(2 * x) ** 2 / 2)
+print(f"forward matches PyTorch on {x.numel():,} values")
+
+small = torch.randn(7, dtype=torch.float64).cuda().requires_grad_()
+print("gradcheck passes:", torch.autograd.gradcheck(Snake.apply, (small, 2.0)))
+
+# %%
+# The curves on the left come from the forward kernel. Those on the right come from the
+# backward kernel, through autograd.
+fig, (left, right) = plt.subplots(1, 2, figsize=(7, 3.2), layout="constrained")
+grid = torch.linspace(-4, 4, 401)
+for a in (0.5, 1.0, 3.0):
+    x = grid.cuda().requires_grad_()
+    y = Snake.apply(x, a)
+    y.sum().backward()
+    left.plot(grid.numpy(), y.detach().cpu().numpy(), label=f"a = {a}")
+    right.plot(grid.numpy(), x.grad.cpu().numpy())
+left.set(xlabel="x", ylabel="snake(x)")
+right.set(xlabel="x", ylabel="gradient")
+left.legend()
+plt.show()
+
+# %%
+# The mistake to avoid
+# --------------------
+# Don't assume that a gradient is contiguous. The one that ``y.sum()`` sends back is a
+# single number with a stride of zero. Without ``contiguous()``, the kernel would read
+# far past its end.
+#
+# To use the operator under ``torch.compile``, register the same two calls with
+# ``torch.library.custom_op``. :doc:`jax_arrays` does a similar job for JAX.
