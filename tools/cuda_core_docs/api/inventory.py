@@ -36,9 +36,9 @@ UNDECLARED_TYPES = {
 }
 
 Kind = Literal[
-    *("class", "exception", "enum", "function", "data", "alias"),
-    *("method", "property", "field", "enum-member"),
-]
+    "class", "exception", "enum", "function", "data", "alias",
+    "method", "property", "field", "enum-member",
+]  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +129,7 @@ def resolve_use(name: str) -> str | None:
     name = stubs.without_build(name)
     owner, _, member = name.rpartition(".")
     names = public_names()
-    for spelling in (name, names.get(name), f"{names.get(owner)}.{member}"):
+    for spelling in (names.get(name, name), f"{names.get(owner)}.{member}"):
         if spelling in public_api():
             return spelling
         if spelling in inherited_names():

@@ -21,7 +21,7 @@ PUBLIC_TYPES = "cuda.core.typing"
 # Where cuda.core only passes a name on, or has a stand-in for it on old Pythons.
 REAL_HOME = {
     "BufferProtocol": "collections.abc.Buffer",
-    "CFuncPtr": "ctypes._CFuncPtr",
+    "GraphBuilder": "cuda.core.graph.GraphBuilder",  # One stub does not import it.
     **{m: f"cuda.bindings.{m}" for m in ("driver", "nvml", "nvrtc", "runtime")},
 }
 

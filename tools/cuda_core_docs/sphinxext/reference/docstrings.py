@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from sphinx.ext.napoleon import Config, NumpyDocstring
+from sphinx.ext.napoleon import Config
+from sphinx.ext.napoleon.docstring import GoogleDocstring, NumpyDocstring
 
 from cuda_core_docs.api import stubs
 from cuda_core_docs.api.inventory import Entry, public_api
@@ -14,7 +15,7 @@ from cuda_core_docs.sphinxext.reference.links import ROLE, fix_references
 
 NAPOLEON: Any = Config(napoleon_use_ivar=True)
 # Cython puts a signature, with C types in it, on the first line.
-EMBEDDED = r"\A(?:\w+\.)?{name}(?:\(.*|: .*)(?:\n\n|\n?\Z)"
+EMBEDDED = re.compile(r"(?:\w+\.)?(?P<name>\w+)(?:\(.*|: .*)(?:\n\n|\n?\Z)")
 # What Python itself says of a slot, such as "Return len(self)."
 STOCK = re.compile(r".*\bself\b[^\n]*")
 # Many properties start with their type, which the signature already shows.
@@ -63,7 +64,7 @@ def read_doc(entry: Entry) -> Doc:
 
 
 def first_sentence(text: str) -> str:
-    """Return the opening sentence, with code in double backticks and no other markup."""
+    """Return the opening sentence, with no markup but double backticks."""
     paragraph = " ".join(text.strip().split("\n\n")[0].split())
     if paragraph.startswith((".. ", ":param", "* ", ">>>")):
         return ""
@@ -99,7 +100,10 @@ def _clean(obj: Any, name: str) -> str:
     text = obj is not None and getattr(obj, "__func__", obj).__doc__
     if not text or (name.startswith("__") and STOCK.fullmatch(text)):
         return ""
-    return inspect.cleandoc(re.sub(EMBEDDED.format(name=f"_?{name}"), "", text))
+    first = EMBEDDED.match(text)
+    if first and first["name"] in (name, f"_{name}"):
+        text = text[first.end() :]
+    return inspect.cleandoc(text)
 
 
 def _parse(text: str, entry: Entry) -> Doc:
@@ -124,6 +128,10 @@ def _parse(text: str, entry: Entry) -> Doc:
     if entry.kind == "enum":
         text = BULLET.sub(take_bullet, text)
     if "\n---" in text:
-        text = FIELD.sub(take_field, str(NumpyDocstring(text, NAPOLEON)))
-    doc.text = text.strip()
+        # Only two blank lines tell napoleon that a directive is no further parameter.
+        text = text.replace("\n\n.. ", "\n\n\n.. ")
+        text = fix_references(str(NumpyDocstring(text, NAPOLEON)), entry)
+    elif re.search(r"^(Args|Returns|Raises):$", text, re.MULTILINE):
+        text = str(GoogleDocstring(text, NAPOLEON))
+    doc.text = FIELD.sub(take_field, text).strip()
     return doc

@@ -40,13 +40,13 @@ def write_fields(entry: Entry, signature: str) -> str:
 def _parameters(entry: Entry, signature: str) -> list[str]:
     doc = read_doc(entry)
     own_entries = {m.short_name for m in members_of(entry) if m.kind == "field"}
+    typed = re.findall(r"(\w+): (?!object|~typing\.Any)", signature)
     items = []
     for name, meaning in doc.get("param").items():
         if name in own_entries or (entry.is_class and "(" not in signature):
             continue
-        plain = re.escape(name.replace("\\", ""))
-        typed = re.search(rf"[( ]{plain}: (?!object|~typing\.Any)", signature)
-        stated = "" if typed else link_type(doc.get("type").get(name, ""), entry)
+        stated = "" if name.lstrip("\\*") in typed else doc.get("type").get(name, "")
+        stated = link_type(stated, entry)
         label = f"**{name}**"
         items.append(_item(f"{label} ({stated})" if stated else label, meaning))
     return items

@@ -10,7 +10,7 @@ from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 
 INDEX = "reference/index"
-THEME_SIDEBAR = "sidebar-nav-bs.html"
+THEME_SIDEBAR = "sidebar-nav-bs"
 
 Page = tuple[str, str]  # Its name and its title.
 
@@ -23,15 +23,6 @@ def read_tree(env: BuildEnvironment) -> list[tuple[Page, list[Page]]]:
     return [(task, children(task[0])) for task in children(INDEX)]
 
 
-def find_outdated_sidebars(app: Sphinx, env: BuildEnvironment) -> list[str]:
-    """Have every reference page written again when a title or a place changed."""
-    tree, before = read_tree(env), getattr(env, "reference_tree", None)
-    env.reference_tree = tree  # type: ignore[attr-defined]
-    if tree == before:
-        return []
-    return sorted(name for name in env.found_docs if name.startswith("reference/"))
-
-
 def add_sidebar(
     app: Sphinx,
     pagename: str,
@@ -41,8 +32,8 @@ def add_sidebar(
 ) -> None:
     if pagename.startswith("reference/"):
         app.add_css_file("reference.css")
-        context["reference_tree"] = app.env.reference_tree  # type: ignore[attr-defined]
+        context["reference_tree"] = read_tree(app.env)
         context["sidebars"] = [
-            "reference-nav.html" if name == THEME_SIDEBAR else name
+            "reference-nav.html" if name.startswith(THEME_SIDEBAR) else name
             for name in context["sidebars"]
         ]

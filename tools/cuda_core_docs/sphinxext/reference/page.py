@@ -88,13 +88,13 @@ class PageWriter:
             yield f":Same class as: {link(same, entry.module)}"
         if bases := _bases(entry.obj):
             yield f":Subclass of: {link_type(', '.join(bases), entry)}"
-        lists = {
-            "Subclasses": _subclasses(entry),
-            "Returned by": self.relatives.get(("returns", entry.name), []),
-            "Accepted by": self.relatives.get(("takes", entry.name), []),
-        }
+        lists = {"Subclasses": _subclasses(entry)}
+        for label, role in ("Returned by", "returns"), ("Accepted by", "takes"):
+            # A list of half the API, as for Device or Stream, would tell nobody much.
+            names = self.relatives.get((role, entry.name), [])
+            lists[label] = names if len(names) <= MOST_RELATIVES else []
         for label, names in lists.items():
-            if names and (len(names) <= MOST_RELATIVES or label != "Accepted by"):
+            if names:
                 yield f":{label}: {', '.join(link(n, entry.module) for n in names)}"
 
     def _describe(self, entry: Entry) -> str:

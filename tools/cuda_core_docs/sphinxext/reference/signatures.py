@@ -81,7 +81,8 @@ def parameters(node: ast.FunctionDef, home: str) -> list[str]:
     spelt += map(one, args.kwonlyargs, args.kw_defaults)
     if args.kwarg:
         spelt.append(one(args.kwarg, stars="**"))
-    spelt = spelt[1:] if spelt[:1] in (["self"], ["cls"]) else spelt
+    if positional and positional[0].arg in ("self", "cls"):
+        del spelt[0]
     return spelt[1:] if spelt[:1] == ["/"] else spelt
 
 
@@ -126,5 +127,6 @@ def index_types(types: Mapping[str, str]) -> dict[tuple[str, str], list[str]]:
             del roles["returns"]
         for role, spelt in roles.items():
             for target in set(re.findall(r"~(cuda\.core\.[\w.]+)", spelt)):
-                index[role, target].append(name)
+                if public_api()[target].exported or entry.parent != target:
+                    index[role, target].append(name)
     return dict(index)

@@ -1,5 +1,6 @@
 """Directives that list entries: on task pages, and at the top of a long class."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from docutils import nodes
@@ -40,7 +41,7 @@ class ApiSummary(SphinxDirective):
             summary = first_sentence(notes.intro(entry) or read_doc(entry).text)
             cells = [_link(entry)], _with_code(summary[:1].upper() + summary[1:])
             body += _row(*cells)
-        head = [self.arguments[0] if self.arguments else "Name", "What it is"]
+        head = [self.arguments[0] if self.arguments else "Name", "Description"]
         group = nodes.tgroup(cols=2)
         group += [nodes.colspec(colwidth=1), nodes.colspec(colwidth=2)]
         group += nodes.thead("", _row(*([nodes.Text(text)] for text in head)))
@@ -57,7 +58,7 @@ class ApiTable(ApiSummary):
         self.env.note_dependency(NOTES)
         entries = self.read_entries()
         # With files but no entries, a toctree gives breadcrumbs and the header's
-        # highlight, and adds nothing to the sidebar that the theme builds for each page.
+        # highlight, and adds nothing to the theme's sidebar.
         toctree = addnodes.toctree(
             parent=self.env.current_document.docname,
             entries=[],
@@ -101,7 +102,7 @@ class ApiCredit(SphinxDirective):
         credit += nodes.reference("", "Apache-2.0", refuri=LICENSE)
         credit += nodes.Text(
             ". We did not run the code in those docstrings. The introductions are "
-            "ours, and each snippet that names its example ran on a GPU."
+            "ours, and each snippet that names its example is from a recorded run."
         )
         return [credit]
 
@@ -126,5 +127,5 @@ def _with_code(text: str) -> list[nodes.Node]:
     ]
 
 
-def _row(*cells: list[nodes.Node]) -> nodes.row:
+def _row(*cells: Sequence[nodes.Node]) -> nodes.row:
     return nodes.row("", *(nodes.entry("", nodes.paragraph("", "", *c)) for c in cells))

@@ -7,9 +7,11 @@ from textwrap import indent
 from cuda_core_docs.api.usage import Sighting, snippet
 from cuda_core_docs.examples import Example
 
+MOST_LISTED = 30  # Nearly every example uses Device, and nobody reads a list that long.
+
 
 def write_uses(sightings: Sequence[Sighting], snippets: int) -> str:
-    """Show snippets from the shortest examples, and fold the full list away."""
+    """Show snippets from the shortest examples, and fold the list of them away."""
     # An example that names a class shows more of it than one that only calls a method.
     best = sorted(sightings, key=lambda s: (s.cell.raises, not s.direct))
     shown: dict[str, tuple[int, Example]] = {}
@@ -26,7 +28,10 @@ def write_uses(sightings: Sequence[Sighting], snippets: int) -> str:
     if len(sightings) > 1:
         summary = f"<details><summary>Used in {len(sightings)} examples</summary>"
         parts[1:1] = [f".. raw:: html\n\n   {summary}"]
-        parts.append("\n".join(f"- {_link(each.example)}" for each in sightings))
+        items = [_link(each.example) for each in sightings[:MOST_LISTED]]
+        if more := len(sightings) - len(items):
+            items.append(f"and {more} more")
+        parts.append("\n".join(f"- {item}" for item in items))
         parts.append(".. raw:: html\n\n   </details>")
     return ".. container:: api-uses\n\n" + _indent("\n\n".join(parts))
 
