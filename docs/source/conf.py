@@ -7,12 +7,19 @@ extensions = [
     "myst_nb",
     "sphinx_copybutton",
     "sphinx_design",
+    "cuda_core_docs.sphinxext.recorded",
+    "cuda_core_docs.sphinxext.gallery",
+    "cuda_core_docs.sphinxext.incremental",
     "cuda_core_docs.sphinxext.reference",
     "cuda_core_docs.sphinxext.history",
+    "cuda_core_docs.sphinxext.performance",
     "cuda_core_docs.sphinxext.versions",
 ]
 
 nitpicky = True
+highlight_language = "text"
+# sphinx-gallery writes these beside each page, as its download.
+exclude_patterns = ["**.ipynb"]
 nb_execution_mode = "off"
 myst_enable_extensions = ["attrs_block", "colon_fence", "deflist", "fieldlist"]
 myst_heading_anchors = 3

@@ -34,6 +34,23 @@ class Project:
         return self.root / "gallery"
 
     @property
+    def inputs(self) -> list[Path]:
+        """The folders that the site is built from."""
+        tools = self.root / "tools"
+        return [self.source, self.gallery, self.records, self.api_history, tools]
+
+    @property
+    def generated(self) -> list[Path]:
+        """The git-ignored folders that a build writes among the pages."""
+        names = ("gallery", "reference/generated", "releases/generated")
+        return [self.source / name for name in names]
+
+    @property
+    def cache(self) -> Path:
+        """What makes a rebuild fast. Deleting it is always safe."""
+        return self.root / "docs" / "build" / "cache"
+
+    @property
     def is_bundled(self) -> bool:
         return self.root == BUNDLED
 

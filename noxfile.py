@@ -1,0 +1,84 @@
+"""The project's tasks. Arguments after ``--`` go to the command that each one wraps."""
+
+import shutil
+from pathlib import Path
+
+import nox
+
+nox.needs_version = ">=2025.2.9"
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.reuse_venv = "yes"
+nox.options.sessions = ["docs"]
+
+PROJECT = nox.project.load_toml("pyproject.toml")
+# uv compiles no bytecode unless asked, which costs seconds at each start of Sphinx.
+BYTECODE = {"UV_COMPILE_BYTECODE": "1"}
+
+
+def install(session: nox.Session, *groups: str) -> None:
+    """Install the project and some dependency groups, at the pinned versions."""
+    packages = nox.project.dependency_groups(PROJECT, *groups)
+    session.install("-c", "constraints.txt", "-e", ".", *packages, env=BYTECODE)
+
+
+def install_example_packages(session: nox.Session) -> None:
+    """Install what the examples declare. Their own bounds choose the versions."""
+    listing = session.run_install(
+        "cuda-core-docs", "list", "--requirements", silent=True, stderr=None
+    )
+    if listing:
+        session.install("-e", ".", *str(listing).splitlines(), env=BYTECODE)
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Build the site into docs/build/html."""
+    install(session)
+    session.run("cuda-core-docs", "build", *session.posargs)
+
+
+@nox.session
+def serve(session: nox.Session) -> None:
+    """Serve the site, rebuilding and reloading on each edit."""
+    install(session)
+    session.run("cuda-core-docs", "serve", *session.posargs)
+
+
+@nox.session
+def record(session: nox.Session) -> None:
+    """Run the stale examples on this machine's GPU, and store their records."""
+    install(session)
+    if shutil.which("nvidia-smi"):
+        install_example_packages(session)
+    session.run("cuda-core-docs", "record", *session.posargs)
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests. With a GPU, that includes every example."""
+    install(session, "test")
+    if shutil.which("nvidia-smi"):
+        install_example_packages(session)
+    session.run("pytest", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check style, types, import directions and the workflows."""
+    install(session, "lint")
+    session.run("ruff", "check", *session.posargs)
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    session.run("lint-imports", "--no-cache")
+    session.run("zizmor", "--offline", "--strict-collection", ".github")
+    for schema, pattern in (("workflows", "workflows/*"), ("actions", "actions/*/*")):
+        files = sorted(Path(".github").glob(f"{pattern}.yml"))
+        builtin = f"--builtin-schema=vendor.github-{schema}"
+        session.run("check-jsonschema", builtin, *files)
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Measure the author's loop, each figure beside its baseline."""
+    install(session)
+    session.run("cuda-core-docs", "bench", *session.posargs)

@@ -1,0 +1,58 @@
+"""``build`` and ``serve``."""
+
+import argparse
+from pathlib import Path
+
+from cuda_core_docs.cli import Commands
+from cuda_core_docs.errors import UserError
+from cuda_core_docs.project import Project, find_project
+
+
+def add_commands(commands: Commands) -> None:
+    parser = commands.add_parser("build", help="build the site; needs no GPU")
+    parser.add_argument(
+        "--strict", action="store_true", help="fail on a stale or missing record"
+    )
+    _add_output(parser)
+    parser.set_defaults(handler=build)
+
+    parser = commands.add_parser("serve", help="rebuild and reload on each edit")
+    parser.add_argument("--port", type=int, default=8000, help="default: 8000")
+    _add_output(parser)
+    parser.set_defaults(handler=serve)
+
+
+def build(args: argparse.Namespace) -> int:
+    from cuda_core_docs.site.build import build_site
+
+    project = find_project()
+    destination = _destination(project, args.output)
+    build_site(project, destination, strict=args.strict)
+    print(f"Built {destination / 'index.html'}")
+    return 0
+
+
+def serve(args: argparse.Namespace) -> int:
+    from cuda_core_docs.site.serve import serve_site
+
+    if not 0 < args.port < 65536:
+        raise UserError(f"--port {args.port} is not between 1 and 65535.")
+    project = find_project()
+    serve_site(project, _destination(project, args.output), args.port)
+    return 0
+
+
+def _add_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="DIR", help="default: docs/build/html"
+    )
+
+
+def _destination(project: Project, given: Path | None) -> Path:
+    root = Path.cwd() if project.is_bundled else project.root
+    folder = (given or root / "docs" / "build" / "html").expanduser().resolve()
+    if any(folder.is_relative_to(used) for used in (*project.inputs, project.cache)):
+        raise UserError(
+            f"The build reads {folder}. Choose another folder for the site."
+        )
+    return folder

@@ -1,0 +1,1 @@
+"""Build the site with Sphinx, and put it where it was asked for."""

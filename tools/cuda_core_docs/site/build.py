@@ -1,0 +1,125 @@
+"""Run Sphinx in the cache. The site is copied out only if the build succeeds."""
+
+import gc
+import hashlib
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+
+import filelock
+import platformdirs
+from sphinx.cmd.build import build_main
+
+from cuda_core_docs.errors import UserError
+from cuda_core_docs.project import Project
+from cuda_core_docs.site.mirror import check_destination, mirror
+from cuda_core_docs.sphinxext.catalog import read_catalog
+
+PACKAGE = Path(__file__).parents[1]
+RENDERERS = ("cuda-core", "myst-nb", "pydata-sphinx-theme", "sphinx", "sphinx-gallery")
+
+
+def build_site(project: Project, destination: Path, *, strict: bool = False) -> None:
+    check_destination(destination)
+    if project.is_bundled:
+        project = _unpack(project)
+    if version("cuda-core") != project.pin:
+        raise UserError(
+            f"cuda-core {version('cuda-core')} is installed, but the site documents "
+            f"{project.pin}. Use `nox -s docs`, or install cuda-core=={project.pin}."
+        )
+    states = read_catalog(project).by_name.values()
+    stale = [
+        f"{project.relative(state.example.path)}: {state.problem}"
+        for state in states
+        if not state.record
+    ]
+    if stale and strict:
+        raise UserError("\n".join([*stale, "--strict needs every record current."]))
+    if stale:
+        print(f"{len(stale)} pages will say that their code has not been run yet.")
+
+    project.cache.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(project.cache.with_suffix(".lock")):
+        _drop_outdated_cache(project)
+        _run_sphinx(project)
+        mirror(project.cache / "html", destination)
+
+
+def _run_sphinx(project: Project) -> None:
+    doctrees = project.cache / "doctrees"
+    environment = doctrees / "environment.pickle"
+    last_good = environment.read_bytes() if environment.exists() else None
+    # Sphinx warns about a page only as it reads or writes it. So until this build
+    # succeeds, the next must start from the last good one, and warn again.
+    unfinished = project.cache / "last-good.pickle"
+    if unfinished.exists():
+        last_good = unfinished.read_bytes()
+        environment.unlink(missing_ok=True)
+        if last_good:
+            environment.write_bytes(last_good)
+    unfinished.write_bytes(last_good or b"")
+
+    # Sphinx makes millions of long-lived objects, which the collector keeps rescanning.
+    gc.set_threshold(100_000, 20, 20)
+    options = [
+        "--fail-on-warning",
+        "--quiet",
+        "--jobs=auto",
+        f"--doctree-dir={doctrees}",
+    ]
+    if build_main([*options, str(project.source), str(project.cache / "html")]):
+        raise UserError("The build failed: Sphinx's warnings above count as errors.")
+    unfinished.unlink()
+
+
+def _drop_outdated_cache(project: Project) -> None:
+    """Start afresh when the tools or settings differ from those of the last build."""
+    settings = [project.source / "conf.py", *project.source.glob("_[st]*/**/*")]
+    key = _digest(
+        [*_files(PACKAGE, skip="_content"), *filter(Path.is_file, settings)],
+        sys.version,
+        [version(name) for name in RENDERERS],
+        sorted(item for item in os.environ.items() if "CUDA_CORE_DOCS" in item[0]),
+    )
+    stamp = project.cache / "key"
+    if not stamp.exists() or stamp.read_text() != key:
+        for folder in (project.cache, *project.generated):
+            shutil.rmtree(folder, ignore_errors=True)
+        project.cache.mkdir()
+        stamp.write_text(key)
+
+
+def _unpack(bundled: Project) -> Project:
+    """Copy the wheel's content to the user's cache, since a build writes beside it."""
+    files = _files(bundled.root)
+    root = platformdirs.user_cache_path("cuda-core-docs").resolve() / _digest(files)
+    root.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(root.with_suffix(".lock")):
+        if not root.exists():
+            partial = root.with_suffix(".partial")
+            for path in files:
+                copy = partial / path.relative_to(bundled.root)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, copy)  # Not the modes: they may be read-only.
+            partial.rename(root)
+    return Project(root)
+
+
+def _files(folder: Path, skip: str = "") -> list[Path]:
+    skipped = {"__pycache__", skip}
+    return [
+        path
+        for path in folder.rglob("*")
+        if skipped.isdisjoint(path.relative_to(folder).parts) and path.is_file()
+    ]
+
+
+def _digest(files: Iterable[Path], *facts: object) -> str:
+    digest = hashlib.sha256(repr(facts).encode())
+    for path in sorted(files):
+        digest.update(os.fsencode(path) + path.read_bytes())
+    return digest.hexdigest()[:16]

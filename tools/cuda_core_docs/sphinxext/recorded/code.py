@@ -1,0 +1,78 @@
+"""A block of example code whose API names link to the reference."""
+
+import ast
+from collections.abc import Iterable, Iterator
+from html import escape
+from itertools import accumulate, groupby
+
+from docutils import nodes
+from pygments.token import (
+    STANDARD_TYPES,
+    Name,
+    Punctuation,
+    Text,
+    Whitespace,
+    _TokenType,
+)
+from sphinx.writers.html5 import HTML5Translator
+
+from cuda_core_docs.api.inventory import resolve_use
+from cuda_core_docs.records import Use
+from cuda_core_docs.sphinxext.recorded.lexer import PythonWithCudaLexer
+
+
+class example_code(nodes.literal_block):
+    """Has ``tokens``: the style, text and API name, if any, of each piece."""
+
+
+def code_block(code: str, uses: Iterable[Use]) -> example_code:
+    starts = [0, *accumulate(len(line) + 1 for line in code.split("\n"))]
+    links = {
+        (starts[use.line] + use.start, use.end - use.start): resolve_use(use.name)
+        for use in (*_imports(code), *uses)
+        if use.line < len(starts)
+    }
+    pieces = [
+        (_style(kind), text, links.get((start, len(text))) or "")
+        for start, kind, text in PythonWithCudaLexer().get_tokens_unprocessed(code)
+    ]
+    # Joining neighbours of one style makes pages about half the size.
+    tokens = [
+        (style, "".join(piece[1] for piece in run), name)
+        for (style, name), run in groupby(pieces, lambda piece: (piece[0], piece[2]))
+    ]
+    return example_code(code, code, language="python", tokens=tokens)
+
+
+def visit_example_code(self: HTML5Translator, node: example_code) -> None:
+    builder = self.builder
+    objects = builder.env.domains.python_domain.objects
+    self.body.append('<div class="highlight-python notranslate example-code">')
+    self.body.append('<div class="highlight"><pre tabindex="0">')
+    for style, text, name in node["tokens"]:
+        html = escape(text, quote=False)
+        if entry := objects.get(name):
+            page = builder.get_relative_uri(builder.current_docname, entry.docname)
+            html = f'<a href="{page}#{entry.node_id}" title="{name}">{html}</a>'
+        elif style:
+            html = f'<span class="{style}">{html}</span>'
+        self.body.append(html)
+    self.body.append("\n</pre></div></div>\n")
+    raise nodes.SkipNode
+
+
+def _imports(code: str) -> Iterator[Use]:
+    """Importing is not use, but a reader still expects those names to be links."""
+    for node in ast.parse(code).body:
+        if isinstance(node, ast.ImportFrom):
+            for alias in node.names:
+                start, name = alias.col_offset, f"{node.module}.{alias.name}"
+                yield Use(alias.lineno - 1, start, start + len(alias.name), name)
+
+
+def _style(kind: _TokenType) -> str:
+    if kind in (Name, Text, Whitespace, Punctuation):
+        return ""
+    while kind not in STANDARD_TYPES and kind.parent:
+        kind = kind.parent
+    return STANDARD_TYPES[kind]

@@ -1,0 +1,63 @@
+"""Turn a record's figures into pictures."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from docutils import nodes
+from sphinx.util import logging
+
+from cuda_core_docs.project import Project
+
+logger = logging.getLogger(__name__)
+
+
+def picture_of(project: Project, figure: str) -> Path | None:
+    """Return a figure's image file. A graph is drawn the first time it is asked for."""
+    path = project.records / figure
+    if path.suffix != ".dot":
+        return path
+    drawn = project.cache / "figures" / f"{path.stem}.svg"
+    if not drawn.exists():
+        try:
+            svg = _draw(path.read_text(encoding="utf-8-sig"))
+        except (ValueError, OSError) as error:
+            logger.warning("%s is not a graph in DOT form: %s", path, error)
+            return None
+        drawn.parent.mkdir(parents=True, exist_ok=True)
+        partial = drawn.with_suffix(f".{os.getpid()}")  # Pages are read in parallel.
+        partial.write_bytes(svg)
+        partial.replace(drawn)
+    return drawn
+
+
+def image_uri(project: Project, path: Path) -> str:
+    """Spell a path so that Sphinx finds it from any page."""
+    return "/" + Path(os.path.relpath(path, project.source)).as_posix()
+
+
+def figure_node(project: Project, figure: str, alt: str) -> nodes.container:
+    box = nodes.container(classes=["cell-figure"])
+    if picture := picture_of(project, figure):
+        box += nodes.image(uri=image_uri(project, picture), alt=alt)
+    return box
+
+
+def _draw(dot: str) -> bytes:
+    import pygraphviz
+
+    graph = pygraphviz.AGraph(string=dot)
+    _restyle(graph)
+    svg: bytes = graph.draw(format="svg", prog="dot")
+    return re.sub(rb"<!--.*?-->\n|<!DOCTYPE.*?>\n", b"", svg, flags=re.DOTALL)
+
+
+def _restyle(graph: Any) -> None:
+    """Change fonts and colours only: the nodes, edges and words stay CUDA's own."""
+    font = {"fontname": "Helvetica", "fontsize": "12"}
+    graph.graph_attr.update(font, bgcolor="transparent", ranksep="0.35", pad="0.1")
+    for node in graph.nodes():
+        node.attr.update(font, style="filled", fillcolor="#e6f1f3", color="#1f6470")
+    for edge in graph.edges():
+        edge.attr.update(font, color="#46555a")
