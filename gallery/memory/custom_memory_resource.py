@@ -134,9 +134,12 @@ for name in ("careful", "careless"):
 assert len(guarded.overruns) == 1
 
 # %%
-# It also knows what is still allocated, which finds leaks.
-kept = device.allocate(100, stream=stream)
-print(f"one buffer kept: {len(guarded.live)} live, on device {kept.device_id}")
+# You can also call a resource directly, as any other. This one knows what is still
+# allocated, which finds leaks.
+kept = guarded.allocate(100, stream=stream)
+print(f"memory of device {guarded.device_id}, managed: {guarded.is_managed}", end=", ")
+print(f"GPU: {guarded.is_device_accessible}, CPU: {guarded.is_host_accessible}")
+print(f"one buffer kept: {len(guarded.live)} live")
 del kept
 print(f"after dropping it: {len(guarded.live)} live")
 device.memory_resource = guarded.upstream

@@ -28,7 +28,9 @@ import time
 
 import matplotlib.pyplot as plt
 import numpy as np
+from cuda.bindings import driver
 from cuda.core import (
+    CUDAError,
     Device,
     Host,
     LaunchConfig,
@@ -82,12 +84,37 @@ def take_turns(buffer: ManagedBuffer) -> float:
 
 
 # %%
-# With no advice, each side takes the pages from the other, though neither changes them.
-buffer = ManagedMemoryResource().allocate(4 * n, stream=stream)
-rounds = {"no advice": take_turns(buffer)}
-print(
-    f"read_mostly={buffer.read_mostly}, preferred_location={buffer.preferred_location}"
+# Get memory that takes advice
+# ----------------------------
+# A :class:`~cuda.core.ManagedMemoryResource` is a pool. You can give the whole pool a
+# home when you make it, but a driver may refuse advice for one of its buffers.
+home = ManagedMemoryResourceOptions(
+    preferred_location=device.device_id, preferred_location_type="device"
 )
+pool = ManagedMemoryResource(home)
+kind, number = pool.preferred_location
+print(f"the pool prefers {kind} {number}")
+
+pooled = pool.allocate(4 * n, stream=stream)
+stream.sync()
+try:
+    pooled.read_mostly = True
+except CUDAError as error:
+    print("advice for one of its buffers:", str(error).split(":")[0])
+pooled.close(stream)
+
+# %%
+# So we allocate with ``cuda.bindings``, and wrap the address with
+# :meth:`ManagedBuffer.from_handle <cuda.core.ManagedBuffer.from_handle>`. That also
+# works for managed memory from another library. At first there is no advice, and each
+# side takes the pages from the other, though neither changes them.
+everywhere = driver.CUmemAttach_flags.CU_MEM_ATTACH_GLOBAL
+status, address = driver.cuMemAllocManaged(4 * n, everywhere)
+assert status == driver.CUresult.CUDA_SUCCESS
+buffer = ManagedBuffer.from_handle(int(address), 4 * n)
+
+rounds = {"no advice": take_turns(buffer)}
+print(f"read_mostly={buffer.read_mostly}, home: {buffer.preferred_location}")
 
 # %%
 # Let each side keep a copy
@@ -128,28 +155,16 @@ plt.show()
 # the calling thread.
 nearest_to_gpu = Host(numa_id=max(device.properties.host_numa_id, 0))
 for place in (nearest_to_gpu, Host.numa_current()):
-    buffer.preferred_location = place
-    how = "this thread's node" if place.is_numa_current else f"node {place.numa_id}"
-    print(f"asked for {how}, got {buffer.preferred_location}")
+    buffer.prefetch(place, stream=stream)
+    stream.sync()
+    name = "this thread's node" if place.is_numa_current else f"node {place.numa_id}"
+    print(f"sent to {name}: {buffer.last_prefetch_location}")
 
 # %%
-# Advise a whole pool, or memory from elsewhere
-# ---------------------------------------------
-# A resource made with options gives all its buffers the same home. And if a library
-# hands you managed memory as a bare address, :meth:`ManagedBuffer.from_handle
-# <cuda.core.ManagedBuffer.from_handle>` lets you read and set its advice.
-on_gpu = ManagedMemoryResource(
-    ManagedMemoryResourceOptions(preferred_location=device.device_id)
-)
-kind, number = on_gpu.preferred_location
-print(f"the pool prefers {kind} {number}")
-
-theirs = on_gpu.allocate(2**21, stream=stream)
-stream.sync()
-ours = ManagedBuffer.from_handle(int(theirs.handle), theirs.size, owner=theirs)
-ours.read_mostly = True
-print(f"advice given through the address shows in the original: {theirs.read_mostly}")
-assert theirs.read_mostly
+# A buffer made from a bare address doesn't own its memory, so we free it ourselves.
+buffer.close()
+(status,) = driver.cuMemFree(address)
+assert status == driver.CUresult.CUDA_SUCCESS
 
 # %%
 # The mistake to avoid

@@ -86,17 +86,19 @@ n = 100_003
 buffers = {name: mr.allocate(4 * n, stream=stream) for name, mr in resources.items()}
 
 # %%
-# Ask a buffer what it is
-# -----------------------
-# A ``device_id`` of -1 means that the memory is tied to no one GPU. Virtual memory
-# comes in large pages, so its size was rounded up.
+# Ask what you got
+# ----------------
+# A resource says who can reach its memory, and each of its buffers has the same four
+# properties. A ``device_id`` of -1 means that the memory is tied to no one GPU. Virtual
+# memory comes in large pages, so its size was rounded up.
 print(f"{'':<14}{'GPU':<7}{'CPU':<7}{'managed':<9}{'device_id':<11}size")
 for name, buffer in buffers.items():
-    assert buffer.memory_resource is resources[name]
+    mr = buffer.memory_resource
     print(
-        f"{name:<14}{buffer.is_device_accessible!s:<7}{buffer.is_host_accessible!s:<7}"
-        f"{buffer.is_managed!s:<9}{buffer.device_id:<11}{buffer.size:,}"
+        f"{name:<14}{mr.is_device_accessible!s:<7}{mr.is_host_accessible!s:<7}"
+        f"{mr.is_managed!s:<9}{mr.device_id:<11}{buffer.size:,}"
     )
+    assert buffer.is_device_accessible and buffer.is_managed == (name == "managed")
 
 # %%
 # Use them all alike
@@ -139,7 +141,7 @@ for name, mr in resources.items():
 figure, ax = plt.subplots(figsize=(7, 3), layout="constrained")
 ax.bar_label(ax.barh(list(costs), list(costs.values()), log=True), fmt=" {:.1f}")
 ax.set_xlabel("time to allocate and free 2 MiB (µs)")
-ax.margins(x=0.12)
+ax.margins(x=0.15)
 ax.invert_yaxis()
 plt.show()
 

@@ -74,8 +74,7 @@ fetch_add.argtypes = [ctypes.c_void_p, ctypes.c_int, ctypes.c_int]
 SEQUENTIALLY_CONSISTENT = 5
 
 threads, each = 30, 300
-pinned = LegacyPinnedMemoryResource()
-gpu_tickets = pinned.allocate(4 * threads * each)
+gpu_tickets = LegacyPinnedMemoryResource().allocate(4 * threads * each)
 
 
 def compete(counter: Buffer) -> tuple[np.ndarray, np.ndarray]:
@@ -118,15 +117,12 @@ plt.show()
 #
 # The mistake to avoid
 # --------------------
-# In *pinned* memory the page never moves, and the link itself must make the addition
-# atomic. That is promised only where ``host_native_atomic_supported`` is true, as on
-# Grace Hopper. Elsewhere the same code runs without an error, and may give a ticket to
-# both sides.
-cpu, gpu = compete(pinned.allocate(4))
-tickets = np.concatenate([cpu, gpu])
+# Don't put such a counter in *pinned* memory. That page never moves, so the link itself
+# must make the addition atomic, and PCIe doesn't promise to. The code runs without an
+# error, and may give one ticket to both sides. compute-sanitizer reports it as an
+# invalid system-scoped atomic. It is safe only where this property is true, as on Grace
+# Hopper.
 print(f"host_native_atomic_supported={device.properties.host_native_atomic_supported}")
-repeats = len(tickets) - len(np.unique(tickets))
-print(f"{repeats:,} of {len(tickets):,} tickets were repeats")
 
 # %%
 # :doc:`managed_advice` has more on pages that go back and forth.

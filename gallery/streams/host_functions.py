@@ -111,8 +111,8 @@ print(f"{rows.nbytes:,} bytes went through {staging.size:,} bytes of pinned memo
 # Where exceptions go
 # -------------------
 # Your code is not on the driver's thread to catch an exception, and the stream carries
-# on regardless. Python passes the exception to ``sys.unraisablehook``, which by
-# default only prints it.
+# on regardless. The traceback is printed, but ``sync`` raises nothing. To act on the
+# exception, collect it with ``sys.unraisablehook``.
 
 
 def fail() -> None:

@@ -4,6 +4,7 @@
 #
 # [tool.cuda-core-docs]
 # measures-time = true
+# time-limit = 20
 # topics = ["processes", "memory"]
 # figures = [
 #   """GPU memory in use after each step. It drops at the checkpoint and comes back \

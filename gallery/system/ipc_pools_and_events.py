@@ -3,6 +3,7 @@
 # dependencies = ["cuda-core[cu13]>=1.3.1", "numpy>=2.3"]
 #
 # [tool.cuda-core-docs]
+# time-limit = 20
 # topics = ["processes", "memory", "events"]
 # ///
 """
@@ -54,7 +55,8 @@ def worker(pipe: Connection, gpu_handle: Any, host_handle: Any) -> None:
             host_handle.uuid
         ),
     ]
-    print(f"worker: is_mapped={[pool.is_mapped for pool in pools]}", flush=True)
+    for pool in pools:
+        print(f"worker: {type(pool).__name__}, is_mapped={pool.is_mapped}", flush=True)
 
     for event, (gpu_id, gpu_part), (host_id, host_part) in iter(pipe.recv, None):
         ready = Event.from_ipc_descriptor(event)
@@ -95,10 +97,12 @@ if __name__ == "__main__":
     assert gpu_pool.is_ipc_enabled and host_pool.is_ipc_enabled
     print(f"parent: the pinned pool is on NUMA node {host_pool.numa_id}", flush=True)
 
-    spawn = multiprocessing.get_context("spawn")
-    pipe, far_end = spawn.Pipe()
+    multiprocessing.set_start_method("spawn")
+    pipe, far_end = multiprocessing.Pipe()
     handles = gpu_pool.allocation_handle, host_pool.allocation_handle
-    process = spawn.Process(target=worker, args=(far_end, *handles), daemon=True)
+    process = multiprocessing.Process(
+        target=worker, args=(far_end, *handles), daemon=True
+    )
     process.start()
     far_end.close()  # So that recv() fails, and doesn't hang, if the worker dies.
 
@@ -114,8 +118,8 @@ if __name__ == "__main__":
         data = gpu_pool.allocate(nbytes, stream=stream)
         result = host_pool.allocate(nbytes, stream=stream)
         data.fill(np.int32(11 * job), stream=stream)
-        ready = device.create_event(EventOptions(ipc_enabled=True))
-        assert stream.record(ready).is_ipc_enabled
+        ready = stream.record(options=EventOptions(ipc_enabled=True))
+        assert ready.is_ipc_enabled
 
         gpu_part = gpu_pool.uuid, data.ipc_descriptor
         host_part = host_pool.uuid, result.ipc_descriptor
@@ -143,6 +147,7 @@ if __name__ == "__main__":
 # %%
 # The mistake to avoid
 # --------------------
-# Record the event *before* you send it. Waiting for an event that has not been recorded
-# yet succeeds at once. And share a pool only with a process that you trust with all of
-# it. To share one buffer and no more, see :doc:`ipc_virtual_memory`.
+# If you reuse an event, record it again *before* you send the job. Otherwise the worker
+# may wait for the old recording, which is long done. And share a pool only with a
+# process that you trust with all of it. To share one buffer and no more, see
+# :doc:`ipc_virtual_memory`.

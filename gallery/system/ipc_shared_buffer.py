@@ -96,8 +96,8 @@ if __name__ == "__main__":
 # the child maps the same memory.
 if __name__ == "__main__":
     stream.sync()
-    spawn = multiprocessing.get_context("spawn")
-    child = spawn.Process(target=square_in_place, args=(shared, n))
+    multiprocessing.set_start_method("spawn")
+    child = multiprocessing.Process(target=square_in_place, args=(shared, n))
     child.start()
     child.join()
     assert child.exitcode == 0
@@ -120,7 +120,9 @@ if __name__ == "__main__":
 # The mistake to avoid
 # --------------------
 # CUDA does not survive ``fork``, which before Python 3.14 is how ``multiprocessing``
-# starts a process on Linux. Always ask for ``"spawn"``, as above.
+# starts a process on Linux. Set the start method to ``"spawn"``, as above. cuda.core
+# checks that setting, so it warns about ``fork`` even if you use
+# ``get_context("spawn")``.
 #
 # Here each side waits on the CPU for the other. :doc:`ipc_pools_and_events` keeps a
 # worker running and lets the GPU do the waiting.

@@ -18,8 +18,9 @@ read-only in a worker, so that a bug there can't damage it for everyone else.
 # The worker chooses its access
 # -----------------------------
 # The worker imports the buffer through a :class:`~cuda.core.VirtualMemoryResource` of
-# its own, and that resource's options decide how it is mapped. To see that they took
-# effect, we ask the driver through ``cuda.bindings``.
+# its own, which must have the same handle type as the parent's. Its other options
+# decide how the buffer is mapped. To see that they took effect, we ask the driver
+# through ``cuda.bindings``.
 import multiprocessing
 import sys
 from typing import Any
@@ -52,9 +53,9 @@ def worker(descriptor: Any) -> None:
     device.set_current()
     stream = device.create_stream()
     options = VirtualMemoryResourceOptions(handle_type="posix_fd", self_access="r")
-    table = Buffer.from_ipc_descriptor(
-        VirtualMemoryResource(device, options), descriptor, stream=stream
-    )
+    resource = VirtualMemoryResource(device, options)
+    assert descriptor.handle_type == resource.config.handle_type
+    table = Buffer.from_ipc_descriptor(resource, descriptor, stream=stream)
     assert access(table) == "READ"
 
     host = table.copy_to(
@@ -98,8 +99,8 @@ if __name__ == "__main__":
     descriptor = table.ipc_descriptor
     print(f"parent: sending {len(descriptor.fds)} file descriptor", flush=True)
 
-    spawn = multiprocessing.get_context("spawn")
-    process = spawn.Process(target=worker, args=(descriptor,))
+    multiprocessing.set_start_method("spawn")
+    process = multiprocessing.Process(target=worker, args=(descriptor,))
     process.start()
     process.join()
     assert process.exitcode == 0

@@ -33,7 +33,7 @@ from collections.abc import Callable
 import matplotlib.pyplot as plt
 import numpy as np
 from cuda.core import Device, LaunchConfig, Program, ProgramOptions, launch, system
-from cuda.core.system.typing import ClockType, FieldId, TemperatureThresholds
+from cuda.core.system.typing import ClockType, FieldId
 
 device = Device()
 gpu = device.to_system_device()
@@ -63,7 +63,8 @@ print(f"BAR1:   {window.free / GiB:.1f} GiB free of {window.total / GiB:.1f}")
 # should expect :class:`~cuda.core.system.NotSupportedError` and carry on.
 #
 # A PCIe link that is narrower than its maximum is a common cause of slow copies. A
-# lower generation may only mean that the GPU is idle.
+# lower generation may only mean that the GPU is idle. *MIG* divides one GPU into
+# several smaller ones.
 
 
 def show(label: str, read: Callable[[], object]) -> None:
@@ -84,7 +85,8 @@ show("NVLinks up", lambda: sum(link.state for link in gpu.get_nvlinks()))
 show("split into MIG instances", lambda: gpu.mig.mode)
 show("driver stays loaded", lambda: gpu.is_persistence_mode_enabled)
 show("drives a display", lambda: gpu.is_display_active)
-show("reaches host memory by", lambda: gpu.addressing_mode)
+show("nearest NUMA nodes", gpu.get_memory_affinity)
+show("CPU cores near it", lambda: len(gpu.get_cpu_affinity()))
 
 # %%
 # Is it healthy?
@@ -100,13 +102,14 @@ def field(field_id: FieldId) -> float:
 
 heat = gpu.temperature
 show("temperature (°C)", heat.get_sensor)
-show("slows down at (°C)", lambda: heat.get_threshold(TemperatureThresholds.SLOWDOWN))
+show("degrees until it slows", lambda: heat.margin)
 show("fans", lambda: gpu.num_fans)
 show("power limit (W)", lambda: field(FieldId.DEV_POWER_CURRENT_LIMIT) / 1000)
 show("uncorrected memory errors", lambda: field(FieldId.DEV_ECC_DBE_VOL_TOTAL))
 show("PCIe retries", lambda: pci.replay_counter)
 show("performance state (0: top)", lambda: gpu.performance_state)
-show("clocks held back by", lambda: [str(r) for r in gpu.current_clock_event_reasons])
+show("repair pending", lambda: gpu.repair_status.channel_repair_pending)
+show("clocks held back by", lambda: ", ".join(gpu.current_clock_event_reasons) or "-")
 
 # %%
 # Give it some work
