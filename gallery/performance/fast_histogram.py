@@ -227,4 +227,4 @@ print(f"best: {max(rates.values()) / copy_rate:.0%} of a device copy")
 # there, the kernel runs without complaint, but counts go missing whenever two threads
 # meet. Shared memory also starts with whatever was in it, so clear it first.
 #
-# Next, :doc:`fast_softmax` saves whole trips to memory by joining kernels.
+# Next, :doc:`fast_scan` gets down to one pass when every block depends on the last.

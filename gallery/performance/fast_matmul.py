@@ -154,8 +154,8 @@ measure("2. shared tiles", source, tile=32, block=(32, 32))
 # Step 3: many outputs for each thread
 # ------------------------------------
 # That still takes two loads for each multiply-add, only from a nearer place. Now give
-# each thread 8 x 8 outputs, kept in registers. It loads 8 values of ``A`` and 8 of
-# ``B`` and multiplies every pair: 64 multiply-adds for 16 loads. A block of 16 x 16
+# each thread 16 x 8 outputs, kept in registers. It loads 16 values of ``A`` and 8 of
+# ``B`` and multiplies every pair: 128 multiply-adds for 24 loads. A block of 8 x 16
 # threads covers 128 x 128 outputs, and works through ``k`` in thin *slabs*.
 source = r"""
 __global__ void matmul(const float* a, const float* b, float* c, int m, int n, int k)
@@ -163,9 +163,9 @@ __global__ void matmul(const float* a, const float* b, float* c, int m, int n, i
     __shared__ float as[128][8], bs[8][128];
     int top = blockIdx.y * 128, left = blockIdx.x * 128;
     int y = threadIdx.x / 16, x = threadIdx.x % 16;
-    float sum[8][8] = {};
+    float sum[16][8] = {};
     for (int k0 = 0; k0 < k; k0 += 8) {
-        for (int e = threadIdx.x; e < 128 * 8; e += 256) {
+        for (int e = threadIdx.x; e < 128 * 8; e += 128) {
             int row = top + e / 8, ka = k0 + e % 8;
             int col = left + e % 128, kb = k0 + e / 128;
             as[e / 8][e % 8] = row < m && ka < k ? a[row * k + ka] : 0.0f;
@@ -173,19 +173,20 @@ __global__ void matmul(const float* a, const float* b, float* c, int m, int n, i
         }
         __syncthreads();
         for (int d = 0; d < 8; ++d)
-            for (int i = 0; i < 8; ++i)
+            for (int i = 0; i < 16; ++i)
                 for (int j = 0; j < 8; ++j)
-                    sum[i][j] += as[y + 16 * i][d] * bs[d][x + 16 * j];
+                    sum[i][j] += as[y + 8 * i][d] * bs[d][x + 16 * j];
         __syncthreads();
     }
-    for (int i = 0; i < 8; ++i)
+    #pragma unroll
+    for (int i = 0; i < 16; ++i)
         for (int j = 0; j < 8; ++j) {
-            int row = top + y + 16 * i, col = left + x + 16 * j;
+            int row = top + y + 8 * i, col = left + x + 16 * j;
             if (row < m && col < n) c[row * n + col] = sum[i][j];
         }
 }
 """
-measure("3. register tiles", source, tile=128, block=256)
+measure("3. register tiles", source, tile=128, block=128)
 
 # %%
 # Step 4: move four floats at a time
@@ -197,7 +198,7 @@ measure("3. register tiles", source, tile=128, block=256)
 #
 # The kernel is cut into four pieces, because the last step will reorder them.
 pieces = r"""
-constexpr int ROWS = 8, COLS = 8, DEPTH = 16;  // A thread's outputs; a slab's depth.
+constexpr int ROWS = 16, COLS = 8, DEPTH = 16;  // A thread's outputs; a slab's depth.
 constexpr int DOWN = 128 / ROWS, ACROSS = 128 / COLS, THREADS = DOWN * ACROSS;
 constexpr int LOADS = 128 * DEPTH / 4 / THREADS;
 
@@ -278,7 +279,7 @@ void matmul(const float* a, const float* b, float* c, int m, int n, int k)
     worker.write(c);
 }
 """
-measure("4. vector loads", pieces + source, tile=128, block=256)
+measure("4. vector loads", pieces + source, tile=128, block=128)
 
 # %%
 # Step 5: fetch while multiplying
@@ -304,7 +305,7 @@ void matmul(const float* a, const float* b, float* c, int m, int n, int k)
     worker.write(c);
 }
 """
-measure("5. double buffering", pieces + source, tile=128, block=256)
+measure("5. double buffering", pieces + source, tile=128, block=128)
 
 # %%
 # Compare

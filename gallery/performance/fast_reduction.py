@@ -230,9 +230,9 @@ measure("4. one pass", in_one_pass)
 # %%
 # Compare
 # -------
-# Nearly all the gain came from step 3. Step 4 saves a fixed few microseconds, which
-# matter more as the array gets smaller. A sum can pass the copy by a little, because
-# memory is slightly faster when it only reads.
+# Step 3 reaches the limit, and so does CuPy. Step 4 saves a launch. That is too little
+# to see on an array this large, but it counts on a small one. A sum can pass the copy,
+# because memory is slightly faster when it only reads.
 fig, ax = plt.subplots(figsize=(7, 3.2), layout="constrained")
 for group in (rates, {"CuPy": peer_rate}, {"device copy": copy_rate}):
     ax.bar_label(ax.barh(list(group), list(group.values())), fmt=" {:,.0f}")

@@ -164,9 +164,9 @@ measure("3. vector loads", build(source, "saxpy"), per_thread=4)
 # %%
 # Compare
 # -------
-# CuPy runs the expression as two kernels, with a temporary array between them, so it
-# moves 20 bytes for every 12 that count. A kernel can pass the copy by a little,
-# because memory is slightly faster at reading than at writing.
+# CuPy runs the expression as two general kernels, with a temporary array between them,
+# so it moves 20 bytes for every 12 that count. Step 3 can pass the copy by a little,
+# because SAXPY mostly reads, and memory is slightly faster at that.
 fig, ax = plt.subplots(figsize=(7, 3.2), layout="constrained")
 for group in (rates, {"CuPy": peer_rate}, {"device copy": copy_rate}):
     ax.bar_label(ax.barh(list(group), list(group.values())), fmt=" {:,.0f}")

@@ -161,7 +161,7 @@ measure("1. scan, then add", scan_then_add(simple, 256))
 # groups of four elements in its registers. It scans a group by itself. A warp of 32
 # threads joins its groups with *shuffles*, which read another thread's register. Only
 # the eight warp totals go through shared memory, behind a single barrier.
-GROUPS = 16
+GROUPS = 12
 TILE = 256 * 4 * GROUPS
 tiles = f"constexpr int GROUPS = {GROUPS}, TILE = {TILE};"
 tiles += r"""
@@ -241,7 +241,7 @@ measure("2. large tiles", large_scan)
 # %%
 # Step 3: sum first, then scan
 # ----------------------------
-# Step 2 reads and writes the array twice, so it can't pass half the speed of the copy.
+# Step 2 reads and writes the array twice, which holds it to half the speed of the copy.
 # But the first kernel need not write the array at all. Let it find only the totals, and
 # let the second scan each tile from its offset. Three trips instead of four raise the
 # ceiling to two thirds.
@@ -286,19 +286,21 @@ measure("3. sum, then scan", sum_then_scan)
 #
 # Between the two, one warp reads the board backwards, 32 notices at a time. It adds up
 # ``OWN`` totals until it meets a ``SO_FAR``. A notice is a single 64-bit word, so its
-# kind and its value always arrive together.
+# kind and its value always arrive together. Memory works in *sectors* of 32 bytes, and
+# each notice gets one to itself, so that blocks don't get in each other's way.
 look_back = r"""
 using Notice = unsigned long long;  // Zero means that nothing is posted yet.
 constexpr Notice OWN = 1ull << 32, SO_FAR = 2ull << 32;
+struct alignas(32) Slot { volatile Notice notice; };
 
-__device__ float look_back(volatile Notice* board, int index)
+__device__ float look_back(const Slot* board, int index)
 {
     float offset = 0.0f;
     for (int other = index - 1 - threadIdx.x; ; other -= 32) {
         Notice notice = other < 0 ? SO_FAR : 0;  // Before the first tile, the sum is 0.
         for (int tries = 0; notice == 0; ++tries) {
             if (tries == 1 << 24) __trap();  // Fail, rather than hang.
-            notice = board[other];
+            notice = board[other].notice;
         }
         unsigned found = __ballot_sync(0xffffffff, notice >= SO_FAR);
         float sums = warp_scan(__uint_as_float((unsigned)notice));
@@ -307,7 +309,8 @@ __device__ float look_back(volatile Notice* board, int index)
     }
 }
 
-__global__ void scan(const float* x, float* y, volatile Notice* board, int n)
+__global__ __launch_bounds__(256, 4)  // Leave registers for four blocks at once.
+void scan(const float* x, float* y, Slot* board, int n)
 {
     __shared__ int index;
     __shared__ float offset;
@@ -317,10 +320,10 @@ __global__ void scan(const float* x, float* y, volatile Notice* board, int n)
     Tile tile(index, x, n);
     tile.scan();
     if (threadIdx.x < 32) {
-        if (threadIdx.x == 0) board[index] = OWN | __float_as_uint(tile.total);
+        if (threadIdx.x == 0) board[index].notice = OWN | __float_as_uint(tile.total);
         float before = look_back(board, index);
         if (threadIdx.x == 0) {
-            board[index] = SO_FAR | __float_as_uint(before + tile.total);
+            board[index].notice = SO_FAR | __float_as_uint(before + tile.total);
             offset = before;
         }
     }
@@ -333,7 +336,7 @@ single_pass = build(tiles + look_back, "scan")
 
 def in_one_pass(x: cp.ndarray, y: cp.ndarray) -> None:
     blocks = ceil(x.size / TILE)
-    board = cp.zeros(blocks + 1, cp.uint64)  # The last word hands out tile numbers.
+    board = cp.zeros((blocks + 1, 4), cp.uint64)  # The last slot hands out numbers.
     run(single_pass, blocks, x, y, board)
 
 
@@ -362,4 +365,4 @@ print(f"best: {max(rates.values()) / copy_rate:.0%} of a device copy")
 # blocks in order, so the running blocks could all be waiting for one that has no room
 # to start. With numbers from a counter, a block only waits for blocks that have begun.
 #
-# Next, :doc:`fast_matmul` is limited by arithmetic instead of memory.
+# Next, :doc:`fast_softmax` saves whole trips to memory by joining kernels.

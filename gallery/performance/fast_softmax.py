@@ -275,4 +275,4 @@ print(f"best: {max(rates.values()) / copy_rate:.0%} of a device copy")
 # right and the gain is lost. Check that ``kernel.attributes.local_size_bytes`` is 0,
 # and use step 3 for wider rows.
 #
-# Next, :doc:`fast_scan` gets down to one pass when every block depends on the last.
+# Next, :doc:`fast_matmul` is limited by arithmetic instead of memory.

@@ -191,11 +191,14 @@ measure("1. mma", direct)
 # %%
 # Step 2: let the hardware move the tiles
 # ---------------------------------------
-# The tensor cores spent that step waiting for loads. Hopper has a copy engine, the
-# *Tensor Memory Accelerator*, that brings a whole tile into shared memory when one
-# thread asks. A *tensor map* describes the matrix and the tile to it. It fills in zeros
-# beyond the edges. It can also *swizzle*: reorder the 16-byte pieces of each row so
-# that a column does not lie in one bank of shared memory.
+# That is no better than a good kernel without tensor cores, because they spent their
+# time waiting for loads.
+#
+# Hopper has a copy engine, the *Tensor Memory Accelerator*, that brings a whole tile
+# into shared memory when one thread asks. A *tensor map* describes the matrix and the
+# tile to it. The engine fills in zeros beyond the edges. It can also *swizzle*: reorder
+# the 16-byte pieces of each row, so that a column does not lie in one bank of shared
+# memory. You make a map with :meth:`~cuda.core.utils.StridedMemoryView.as_tensor_map`.
 Swizzle = type(TensorMapDescriptorOptions.swizzle)  # This enum has no public name.
 
 

@@ -174,7 +174,8 @@ measure("4. larger tiles", build(tiled, "tiled<64, 1>"), tile=(64, 64))
 # %%
 # Compare
 # -------
-# CuPy's ``.T.copy()`` uses a general kernel for any strides, which works like step 1.
+# CuPy's ``.T.copy()`` uses one general kernel for any strides. It has no tiles, so, as
+# in step 1, one side of the copy jumps through memory.
 fig, ax = plt.subplots(figsize=(7, 3.2), layout="constrained")
 for group in (rates, {"CuPy": peer_rate}, {"device copy": copy_rate}):
     ax.bar_label(ax.barh(list(group), list(group.values())), fmt=" {:,.0f}")

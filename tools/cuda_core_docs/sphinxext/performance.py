@@ -1,0 +1,81 @@
+"""The overview of the performance examples, taken from what they printed last."""
+
+from collections.abc import Iterable
+
+from docutils import nodes
+from sphinx.application import Sphinx
+from sphinx.util import logging
+from sphinx.util.docutils import SphinxDirective
+from sphinx.util.typing import ExtensionMetadata
+
+from cuda_core_docs.project import Project
+from cuda_core_docs.records import Record, State
+from cuda_core_docs.sphinxext.catalog import read_catalog
+from cuda_core_docs.sphinxext.gallery.sections import read_sections
+from cuda_core_docs.sphinxext.recorded.compatibility import link_to
+from cuda_core_docs.sphinxext.recorded.dependencies import EVERY, note_shown
+
+logger = logging.getLogger(__name__)
+
+SECTION = "performance"
+HEADINGS = ("Example", "Best result", "For comparison", "Measured on")
+
+
+def read_summary(record: Record) -> tuple[str, str]:
+    """Return what a run's closing ``best:`` and ``peer:`` lines say, if anything."""
+    lines = [line for cell in record.cells for line in cell.output if line.strip()]
+    before_last, last = ["", "", *lines][-2:]
+    return _after("best:", last), _after("peer:", before_last)
+
+
+class PerformanceTable(SphinxDirective):
+    """One row for each example in the gallery's performance section."""
+
+    def run(self) -> list[nodes.Node]:
+        catalog = read_catalog(Project(self.env.srcdir.parents[1]))
+        note_shown(self.env, catalog, EVERY)
+        header = catalog.project.gallery / SECTION / "GALLERY_HEADER.rst"
+        self.env.note_dependency(header)  # It sets the order of the rows.
+        rows = [
+            _row([link_to(state, self.env.docname)], *self._describe(state))
+            for section in read_sections(catalog)
+            if section.name == SECTION
+            for state in section.states
+        ]
+        group = nodes.tgroup(cols=len(HEADINGS))
+        group.extend(nodes.colspec(colwidth=1) for _ in HEADINGS)
+        group += nodes.thead("", _row(*([nodes.Text(text)] for text in HEADINGS)))
+        group += nodes.tbody("", *rows)
+        return [nodes.table("", group, classes=["colwidths-auto", "performance"])]
+
+    def _describe(self, state: State) -> list[list[nodes.Node]]:
+        record = state.ran
+        if record is None:
+            reason = state.record.reason if state.record else ""
+            return [[nodes.emphasis(text="not run yet")], [], [nodes.Text(reason)]]
+        best, peer = read_summary(record)
+        if not best:
+            logger.warning(
+                "%s: a performance example must end by printing `best: RESULT`.",
+                state.example.name,
+                location=self.get_location(),
+            )
+        return [
+            [nodes.strong(text=best)],
+            [nodes.Text(peer)],
+            [nodes.Text(f"{record.machine.gpu}, {record.date}")],
+        ]
+
+
+def _after(label: str, line: str) -> str:
+    return line.removeprefix(label).strip() if line.startswith(label) else ""
+
+
+def _row(*cells: Iterable[nodes.Node]) -> nodes.row:
+    return nodes.row("", *(nodes.entry("", nodes.paragraph("", "", *c)) for c in cells))
+
+
+def setup(app: Sphinx) -> ExtensionMetadata:
+    app.setup_extension("cuda_core_docs.sphinxext.recorded")
+    app.add_directive("performance-table", PerformanceTable)
+    return {"parallel_read_safe": True, "parallel_write_safe": True}
