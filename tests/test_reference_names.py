@@ -1,10 +1,11 @@
 """From recorded uses and loose references to documented names."""
 
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
-from cuda_core_docs.api.inventory import public_api, resolve_use, unplaced
+from cuda_core_docs.api.inventory import MODULES, public_api, resolve_use, unplaced
 from cuda_core_docs.errors import UserError
 from cuda_core_docs.project import Project
 from cuda_core_docs.sphinxext.reference.links import resolve
@@ -52,6 +53,12 @@ def test_a_use_resolves_to_its_entry(recorded, documented):
 )
 def test_a_loose_reference_finds_what_it_means(written, where, meant):
     assert resolve(written, public_api()[full(where)]) == full(meant)
+
+
+def test_exactly_the_names_in_all_count_as_exported():
+    listed = {f"{m}.{name}" for m in MODULES for name in import_module(m).__all__}
+    entries = public_api().values()
+    assert {e.name for e in entries if e.exported and not e.parent} == listed
 
 
 def test_every_name_has_a_place():

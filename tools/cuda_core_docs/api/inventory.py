@@ -153,6 +153,7 @@ def _top_level() -> dict[str, Entry]:
             home = stubs.find_home(module, name, obj)
             entries.append(_describe(module, name, obj, home, exported=True))
     seen = {stubs.origin(entry.obj) for entry in entries if entry.is_class}
+    seen |= {entry.name for entry in entries}
     for entry in entries:  # The list grows as we go.
         for path in _types_named_by(entry):
             if path not in seen and isinstance(cls := stubs.find_object(path), type):

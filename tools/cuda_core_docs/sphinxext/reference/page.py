@@ -54,6 +54,7 @@ class PageWriter:
 
     def _parts(self, entry: Entry) -> Iterator[str]:
         yield ".. default-role:: literal"
+        yield ".. highlight:: default"  # Python, where a block parses as Python.
         yield f".. rst-class:: api-page api-{entry.kind}"
         yield _heading(display_name(entry.name, "cuda.core"), "=")
         yield _block(".. container:: api-intro", self.notes.intro(entry))
@@ -80,6 +81,8 @@ class PageWriter:
         """Say where an object comes from, and where it goes."""
         if entry.exported:
             yield f":Import: ``from {entry.module} import {entry.short_name}``"
+        elif entry.kind == "enum":  # Nothing returns one, so the reader must import it.
+            yield f":Import: Only from ``{entry.home}``, which is private and may move."
         else:
             yield f":Import: ``{entry.module}`` does not export this name."
         if not entry.is_class:
