@@ -18,6 +18,7 @@ see where each is raised, and learn what a program can still do afterwards.
 # A kernel that trusts its pointer
 # --------------------------------
 # It writes to whatever address it is given.
+import re
 import warnings
 
 from cuda.core import (
@@ -116,7 +117,8 @@ with warnings.catch_warnings(record=True) as caught:
     out = stream = store = None
 
 for warning in caught:
-    print(f"{warning.category.__name__}: {str(warning.message).partition(':')[0]}")
+    without_address = re.sub(r"0x\w+", "...", str(warning.message))
+    print(f"{warning.category.__name__}: {without_address}")
 
 # %%
 # The mistake to avoid

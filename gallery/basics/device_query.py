@@ -24,14 +24,10 @@ from cuda.core import Device
 devices = Device.get_all_devices()
 for device in devices:
     major, minor = device.compute_capability
-    peers = [
-        other.device_id
-        for other in devices
-        if other != device and device.can_access_peer(other)
-    ]
+    reachable = [other.device_id for other in devices if device.can_access_peer(other)]
     print(f"device {device.device_id}: {device.name}")
     print(f"  compute capability {major}.{minor}; compile for sm_{device.arch}")
-    print(f"  can reach the memory of other devices: {peers or 'none'}")
+    print(f"  can reach the memory of devices {reachable}")
 
 # %%
 # How much runs at once

@@ -79,11 +79,11 @@ np.testing.assert_array_equal(received, [1, -7, 0.5, 0.1, 3, 4])
 print(received)
 
 # %%
-# A kernel can tell you the size of each parameter, though not its type. That is
-# enough to catch most mistakes in a test.
+# A kernel can tell you each parameter's size in bytes, though not its type. That
+# is enough to catch most mistakes in a test.
 print(f"{scalars.num_arguments} arguments")
 for index, parameter in enumerate(scalars.arguments_info):
-    print(f"  {index}: {parameter.size:2} bytes at offset {parameter.offset}")
+    print(f"  {index}: size {parameter.size:2}, at offset {parameter.offset}")
 
 # %%
 # Pointers
@@ -154,4 +154,5 @@ print(f"sent 0.1: the float got {received[2]:.3g} and the double got {received[3
 stream.close()
 
 # %%
-# :doc:`/how-to/pass-arguments` has the whole table of types.
+# :doc:`/how-to/pass-arguments` has the whole table of types. For one more kind of
+# argument, see :doc:`/gallery/launching/tensor_maps`.

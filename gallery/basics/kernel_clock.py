@@ -63,14 +63,12 @@ stream = device.create_stream()
 # Build it twice
 # --------------
 # Each multiprocessor has a small L1 cache, and all share a larger L2. An option to
-# the assembler chooses whether loads use both (``ca``) or skip L1 (``cg``). The
-# kernel's attributes confirm which one you got.
+# the assembler chooses whether loads use both (``ca``) or skip L1 (``cg``).
 kernels = {}
 for label, mode in (("L1 and L2", "ca"), ("L2 only", "cg")):
     options = ProgramOptions(arch=f"sm_{device.arch}", ptxas_options=f"-dlcm={mode}")
-    kernel = Program(source, "c++", options).compile("cubin").get_kernel("chase")
-    kernels[label] = kernel
-    print(f"{label}: cache_mode_ca is {kernel.attributes.cache_mode_ca}")
+    code = Program(source, "c++", options).compile("cubin")
+    kernels[label] = code.get_kernel("chase")
 
 # %%
 # Chase through more and more data

@@ -55,25 +55,24 @@ extern "C" __global__ void scale(float* x, float factor)
 """
 
 
-def log_of(source: str, **choices: object) -> str:
+def log_of(source: str, options: ProgramOptions) -> str:
     """Compile the source and return what the compiler said."""
     log = io.StringIO()
-    options = ProgramOptions(**common, **choices)
     Program(source, "c++", options).compile("cubin", logs=log)
     return log.getvalue().replace("\0", "").strip()  # C strings end with a zero.
 
 
-print(log_of(forgetful))
+print(log_of(forgetful, ProgramOptions(**common)))
 
 # %%
 # Silence it, or make it fatal
 # ----------------------------
 # Each kind of warning has a number. ``diag_suppress`` drops the kinds that you list,
 # and ``diag_error`` turns them into errors, which is useful in a test suite.
-assert log_of(forgetful, diag_suppress=177) == ""
+assert log_of(forgetful, ProgramOptions(**common, diag_suppress=177)) == ""
 
 try:
-    log_of(forgetful, diag_error=177, brief_diagnostics=True)
+    log_of(forgetful, ProgramOptions(**common, diag_error=177, brief_diagnostics=True))
 except NVRTCError as error:
     print(str(error).rstrip("\0\n"))
 
@@ -83,7 +82,10 @@ except NVRTCError as error:
 # ``ptxas`` is the last stage of the compiler. With ``-v`` it reports each kernel's
 # registers, and any *spills* to slow memory. ``no_cache`` makes sure that it runs,
 # even if the same code was compiled before.
-log = log_of(forgetful, disable_warnings=True, ptxas_options="-v", no_cache=True)
+options = ProgramOptions(
+    **common, disable_warnings=True, ptxas_options="-v", no_cache=True
+)
+log = log_of(forgetful, options)
 print(*(line for line in log.splitlines() if "Compile time" not in line), sep="\n")
 
 # %%

@@ -59,32 +59,35 @@ print(b" ".join(options.as_bytes("nvrtc")).decode())
 # this PTX. That does no harm here, as we only read it.
 
 
-def build(target: str, **choices: object) -> ObjectCode:
-    return Program(source, "c++", ProgramOptions(**common, **choices)).compile(target)
+def build(target: str, options: ProgramOptions) -> ObjectCode:
+    return Program(source, "c++", options).compile(target)
 
 
 variants = {
-    "default": {},
-    "fma=False": {"fma": False},
-    "prec_div=False": {"prec_div": False},
-    "prec_sqrt=False": {"prec_sqrt": False},
-    "ftz=True": {"ftz": True},
-    "use_fast_math=True": {"use_fast_math": True},
+    "default": ProgramOptions(**common),
+    "fma=False": ProgramOptions(**common, fma=False),
+    "prec_div=False": ProgramOptions(**common, prec_div=False),
+    "prec_sqrt=False": ProgramOptions(**common, prec_sqrt=False),
+    "ftz=True": ProgramOptions(**common, ftz=True),
+    "use_fast_math=True": ProgramOptions(**common, use_fast_math=True),
 }
 arithmetic = re.compile(r"\b((?:add|mul|fma|div|sqrt|rsqrt|ex2)[.\w]*)\.f32")
-default = set(arithmetic.findall(build("ptx").code.decode()))
-
-for name, choices in variants.items():
-    found = arithmetic.findall(build("ptx", **choices).code.decode())
-    shown = set(found) - default if choices else default
-    print(f"{name}: {len(found)} instructions")
-    print("    new:" if choices else "   ", *sorted(shown))
+found = {
+    name: arithmetic.findall(build("ptx", options).code.decode())
+    for name, options in variants.items()
+}
+print("default:", *found["default"])
+for name in list(variants)[1:]:
+    print(f"{name} brings", *sorted(set(found[name]) - set(found["default"])))
+print(f"fast math needs {len(found['use_fast_math=True'])}", end=" ")
+print(f"of these instructions; the default needs {len(found['default'])}")
 
 # %%
 # Measure the error
 # -----------------
 # Compare each build with NumPy in double precision. The unit is the *ulp*, the gap
-# between one float and the next, so 0.5 is the best that any code could do.
+# between one float and the next, so 0.5 is the best that any code could do. On
+# this formula the single switches make little or no difference. Fast math does.
 n = 100_003
 buffers = [LegacyPinnedMemoryResource().allocate(4 * n) for _ in range(2)]
 x, y = (np.from_dlpack(buffer).view(np.float32) for buffer in buffers)
@@ -93,8 +96,8 @@ exact = np.exp(x, dtype=float) / np.hypot(x, 1, dtype=float)
 
 stream = device.create_stream()
 config = LaunchConfig(grid=(n + 255) // 256, block=256)
-for name, choices in variants.items():
-    kernel = build("cubin", **choices).get_kernel("formula")
+for name, options in variants.items():
+    kernel = build("cubin", options).get_kernel("formula")
     launch(stream, config, kernel, *buffers, np.int32(n))
     stream.sync()
     np.testing.assert_allclose(y, exact, rtol=1e-4)
@@ -107,9 +110,12 @@ stream.close()
 # ``lineinfo`` adds a table from instructions to source lines, which profilers and
 # the sanitizer use. It leaves the code optimized, so it is safe to keep on. ``debug``
 # is for a debugger, and turns optimization off.
-for choices in ({}, {"lineinfo": True}, {"debug": True}):
-    cubin = build("cubin", **choices)
-    print(f"{choices or 'default'!s:19} {len(cubin.code):7,} bytes of cubin")
+for name, options in {
+    "default": ProgramOptions(**common),
+    "lineinfo=True": ProgramOptions(**common, lineinfo=True),
+    "debug=True": ProgramOptions(**common, debug=True),
+}.items():
+    print(f"{name:14} {len(build('cubin', options).code):7,} bytes of cubin")
 
 # %%
 # The mistake to avoid

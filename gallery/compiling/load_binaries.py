@@ -57,7 +57,8 @@ def report(kernel: Kernel, expected: str) -> None:
     answer = np.from_dlpack(out).view(np.int32).item()
     assert answer == int(expected)
     made = kernel.attributes
-    print(f"says {answer}: PTX for {made.ptx_version}, code for {made.binary_version}")
+    print(f"the kernel says {answer}", end=" ")
+    print(f"(PTX for {made.ptx_version}, machine code for {made.binary_version})")
 
 
 # %%
@@ -127,14 +128,15 @@ _, count = driver.cuLibraryGetKernelCount(fatbin.handle)
 _, handles = driver.cuLibraryEnumerateKernels(count, fatbin.handle)
 for handle in handles:
     _, name = driver.cuKernelGetName(handle)
-    print(name.decode(), end=" ")
+    print("found", name.decode())
     report(Kernel.from_handle(int(handle), mod=fatbin), device.arch)
 
 # %%
 # The mistake to avoid
 # --------------------
-# A cubin runs only on GPUs of its own major version; being older is not enough. Ship
-# a fatbin with a cubin for each GPU that you know, and PTX for those to come.
+# An old cubin does not run on a new GPU. The major version must be the same, and the
+# GPU's minor version no lower. Ship a fatbin with a cubin for each GPU that you know,
+# and PTX for those to come.
 other = "75" if device.compute_capability.major != 7 else "80"
 try:
     report(ObjectCode.from_cubin(build(other)).get_kernel("built_for"), other)

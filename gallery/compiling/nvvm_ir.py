@@ -18,8 +18,8 @@ expressions to GPU code.
 # The fixed part
 # --------------
 # This kernel applies a function, ``@formula``, to each element. It reads its thread's
-# indices through built-in functions. The metadata at the end marks ``@apply`` as a
-# kernel, and the preamble gives the target and the version of the IR.
+# indices through built-in functions. The last three lines mark ``@apply`` as a kernel
+# and tell the linker to keep it. The preamble gives the target and the IR's version.
 import ast
 
 import numpy as np
@@ -67,6 +67,7 @@ done:
 
 !nvvm.annotations = !{!1}
 !1 = !{void (double*, i32)* @apply, !"kernel", i32 1}
+@llvm.used = appending global [1 x void (double*, i32)*] [void (double*, i32)* @apply]
 """
 
 # %%
@@ -150,8 +151,11 @@ print(f"compiled by {program.backend}; all {n:,} values match NumPy")
 # %%
 # The mistake to avoid
 # --------------------
-# NVVM IR is not simply the IR of today's LLVM. For GPUs before Blackwell it follows
-# LLVM 7, with typed pointers such as ``double*``. Text from a recent Clang or
-# llvmlite may not parse.
+# Leave out ``@llvm.used`` and everything compiles and links, but the kernel is not
+# found. Nothing calls it, so the linker drops it as dead code.
+#
+# Also, NVVM IR is not simply the IR of today's LLVM. For GPUs before Blackwell it
+# follows LLVM 7, with typed pointers such as ``double*``. Text from a recent Clang may
+# not parse.
 #
 # Since the result is LTO IR, it can also be linked with C++: see :doc:`jit_lto`.

@@ -46,12 +46,12 @@ from cuda.pathfinder import find_nvidia_header_directory
 
 template = r"""
 #include <cuda_fp16.h>
-#include <cuda/std/array>
+#include <cuda/std/limits>
 
 extern "C" __global__ void fill(__half* out, int n)
 {
-    const cuda::std::array<int, 2> pattern{0, NUMBER};
-    if (threadIdx.x < n) out[threadIdx.x] = __half(pattern[threadIdx.x % 2]);
+    float infinity = cuda::std::numeric_limits<float>::infinity();
+    if (threadIdx.x < n) out[threadIdx.x] = threadIdx.x == 0 ? infinity : NUMBER;
 }
 """
 
@@ -60,30 +60,30 @@ device.set_current()
 stream = device.create_stream()
 headers = [find_nvidia_header_directory(name) for name in ("cudart", "cccl")]
 common = {"arch": f"sm_{device.arch}", "include_path": headers, "no_cache": True}
-out = LegacyPinnedMemoryResource().allocate(2 * 5)
+out = LegacyPinnedMemoryResource().allocate(2 * 3)
 
 # %%
 # This function makes one kernel of the series, times its compilation, and runs it to
 # check it. :attr:`~cuda.core.Program.pch_status` says whether a snapshot was written.
 
 
-def compile_time(number: int, **choices: object) -> float:
+def compile_time(number: int, options: ProgramOptions) -> float:
     source = template.replace("NUMBER", str(number))
-    program = Program(source, "c++", ProgramOptions(**common, **choices))
+    program = Program(source, "c++", options)
     start = time.perf_counter()
     code = program.compile("cubin")
     milliseconds = 1000 * (time.perf_counter() - start)
     print(f"kernel {number}: {milliseconds:4.0f} ms, status {program.pch_status}")
 
     kernel = code.get_kernel("fill")
-    launch(stream, LaunchConfig(grid=1, block=32), kernel, out, np.int32(5))
+    launch(stream, LaunchConfig(grid=1, block=32), kernel, out, np.int32(3))
     stream.sync()
-    assert np.from_dlpack(out).view(np.float16).tolist() == [0, number, 0, number, 0]
+    assert np.from_dlpack(out).view(np.float16).tolist() == [np.inf, number, number]
     return milliseconds
 
 
 numbers = [1, 2] if "--quick" in sys.argv else [1, 2, 3]
-without = [compile_time(number) for number in numbers]
+without = [compile_time(number, ProgramOptions(**common)) for number in numbers]
 
 # %%
 # Create it, then use it
@@ -93,24 +93,33 @@ without = [compile_time(number) for number in numbers]
 # temporary.
 with tempfile.TemporaryDirectory() as folder:
     snapshot = Path(folder, "headers.pch")
-    with_pch = [compile_time(numbers[0], create_pch=str(snapshot))]
-    with_pch += [compile_time(number, use_pch=str(snapshot)) for number in numbers[1:]]
+    create = ProgramOptions(**common, create_pch=str(snapshot))
+    use = ProgramOptions(**common, use_pch=str(snapshot))
+    with_pch = [compile_time(n, create if n == 1 else use) for n in numbers]
     print(f"the snapshot takes {snapshot.stat().st_size / 1e6:.0f} MB")
+
+# %%
+# Or let the compiler decide
+# --------------------------
+# With ``pch=True`` the compiler looks in ``pch_dir`` for a snapshot that fits, and
+# writes one if there is none. Every kernel can then have the same options. The status
+# ``not_attempted`` is good news here: there was no need to write another.
+with tempfile.TemporaryDirectory() as folder:
+    options = ProgramOptions(**common, pch=True, pch_dir=folder)
+    automatic = [compile_time(number, options) for number in numbers]
 stream.close()
 
 # %%
-# The first kernel pays extra to write the file. Each later one wins that back.
+# Either way the first kernel pays in full, and the later ones skip the headers.
 figure, axes = plt.subplots(figsize=(7, 3.5), layout="constrained")
-axes.bar(np.array(numbers) - 0.2, without, width=0.4, label="no PCH")
-axes.bar(np.array(numbers) + 0.2, with_pch, width=0.4, label="with PCH")
+axes.bar(np.array(numbers) - 0.25, without, width=0.25, label="no PCH")
+axes.bar(numbers, with_pch, width=0.25, label="create, then use")
+axes.bar(np.array(numbers) + 0.25, automatic, width=0.25, label="automatic")
 axes.set(xlabel="kernel", ylabel="compile time (ms)", xticks=numbers)
-figure.legend(loc="outside upper center", ncols=2)
+figure.legend(loc="outside upper center", ncols=3)
 plt.show()
 
 # %%
-# To let the compiler create and find snapshots by itself, pass ``pch=True`` and a
-# folder as ``pch_dir`` instead.
-#
 # The mistake to avoid
 # --------------------
 # A snapshot fits only the same leading lines and the same options, macros included.

@@ -16,7 +16,7 @@ each of two definitions. The kernel is compiled only once.
 # %%
 # Compile each piece
 # ------------------
-# The kernel declares ``activate`` and leaves it undefined. That is allowed with
+# The kernels call ``activate`` and leave it undefined. That is allowed with
 # ``relocatable_device_code=True``, which every piece needs. The results are not yet
 # complete programs.
 import numpy as np
@@ -41,6 +41,8 @@ extern "C" __global__ void apply(const float* x, float* y, int n)
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < n) y[i] = activate(x[i]);
 }
+
+extern "C" __global__ void single(float* x) { *x = activate(*x); }
 """
 relu_source = "__device__ float activate(float x) { return fmaxf(x, 0); }"
 tanh_source = "__device__ float activate(float x) { return tanhf(x); }"
@@ -64,17 +66,21 @@ tanh = compile_piece("tanh.cu", tanh_source)
 # ----
 # A :class:`~cuda.core.Linker` takes any number of pieces and joins each call to its
 # definition. It uses the nvJitLink library if that is installed, and otherwise the
-# driver. With ``verbose=True`` its log says what the linked kernel needs, which no
-# single piece could know.
+# driver. ``kernels_used`` keeps only the kernels whose names contain that text, which
+# matters in a large library. With ``verbose=True`` the log says what each remaining
+# kernel needs, which no piece could know alone.
 print("linking with", Linker.which_backend())
 
-linker = Linker(caller, relu, options=LinkerOptions(arch=arch, verbose=True))
+link_options = LinkerOptions(arch=arch, kernels_used="apply", verbose=True)
+linker = Linker(caller, relu, options=link_options)
 with_relu = linker.link("cubin")
-print(*(line for line in linker.get_info_log().splitlines() if "registers" in line))
+for line in linker.get_info_log().splitlines():
+    if "properties" in line or "registers" in line:
+        print(line)
 linker.close()
 assert linker.is_closed
 
-with_tanh = Linker(caller, tanh, options=LinkerOptions(arch=arch)).link("cubin")
+with_tanh = Linker(caller, tanh, options=link_options).link("cubin")
 
 # %%
 # Run both
@@ -101,7 +107,8 @@ stream.close()
 # The declaration and the definition must agree in their parameter types. A
 # definition for ``double`` is a different function, and the link fails. The log
 # gives the missing name in mangled form, where the final ``f`` stands for ``float``.
-# Note that this exception is not a :class:`~cuda.core.CUDAError`.
+# Trust that name more than the file's, which may not be the caller. Note that this
+# exception is not a :class:`~cuda.core.CUDAError`.
 wrong = compile_piece("wrong.cu", "__device__ double activate(double x) { return x; }")
 linker = Linker(caller, wrong, options=LinkerOptions(arch=arch))
 try:

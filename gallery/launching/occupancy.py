@@ -109,11 +109,15 @@ plt.show()
 # Budget shared memory
 # --------------------
 # Resident blocks divide the SM's shared memory too. Ask the question backwards: how
-# much may each block take, if this many are still to fit?
-for blocks in (4, 6, 8):
-    if blocks * 128 <= slots:
-        budget = light.occupancy.available_dynamic_shared_memory_per_block(blocks, 128)
-        print(f"{blocks} blocks of 128 threads: {budget:,} bytes each")
+# much may each block take, if this many are still to fit? The answer leaves out the
+# little that the driver keeps in every block, so subtract that yourself.
+reserved = device.properties.reserved_shared_memory_per_block
+budget = light.occupancy.available_dynamic_shared_memory_per_block(
+    num_blocks_per_multiprocessor=8, block_size=128
+)
+for size in (budget, budget - reserved):
+    blocks = light.occupancy.max_active_blocks_per_multiprocessor(128, size)
+    print(f"with {size:,} bytes each, {blocks} blocks fit")
 
 # %%
 # Let CUDA choose

@@ -93,7 +93,7 @@ reverse = code.get_kernel("reverse")
 # With ``cluster`` set, ``grid`` counts clusters, not blocks. The scheduling policy
 # is a hint: ``"SPREAD"`` asks for a cluster's blocks to go to different
 # multiprocessors, and ``"LOAD_BALANCING"`` lets them share one.
-height, width = 24, 1001
+height, width = 8, 1001
 pinned = LegacyPinnedMemoryResource()
 host_rows, host_ran_on = (pinned.allocate(4 * height * size) for size in (width, 4))
 rows = np.from_dlpack(host_rows).view(np.int32).reshape(height, width)
@@ -114,13 +114,14 @@ print("first row:", rows[0, :3], "...", rows[0, -3:])
 # %%
 # See where the blocks ran
 # ------------------------
-# Each block noted its multiprocessor. A cluster always stays within one group of
-# multiprocessors that are wired together, though their numbers need not be adjacent.
+# Each square is a block, on the multiprocessor that it noted. A cluster always stays
+# within one group of multiprocessors that are wired together, though their numbers
+# need not be adjacent.
 ran_on = np.from_dlpack(host_ran_on).view(np.int32).reshape(height, 4)
 
 figure, axes = plt.subplots(figsize=(7, 3.5), layout="constrained")
 for cluster, multiprocessors in enumerate(ran_on):
-    axes.plot(np.sort(multiprocessors), [cluster] * 4, "s-", markersize=4, linewidth=1)
+    axes.plot(np.sort(multiprocessors), [cluster] * 4, "s-", linewidth=1)
 axes.set(xlabel="multiprocessor", ylabel="cluster")
 axes.set_title(f"Policy: {config.cluster_scheduling_policy_preference}")
 plt.show()

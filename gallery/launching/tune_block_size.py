@@ -103,10 +103,12 @@ panels[1].set(title="Shape", xlabel="block (x × y)")
 plt.show()
 
 # %%
-# Tiny blocks are slow because the GPU can start only so many blocks each second, and
-# hold only so many at once. Narrow blocks are slow for another reason. Threads run
-# in *warps* of 32, counted along x first. A warp that reads one run of a row is
-# served in a few transfers; one that reads down a column needs 32.
+# Tiny blocks are slow because the GPU can start only so many blocks each second. Huge
+# ones lose a little, as a block keeps its place until its last thread is done.
+#
+# Narrow blocks are slow for another reason. Threads run in *warps* of 32, counted
+# along x first. A warp that reads one run of a row is served in a few transfers; one
+# that reads down a column needs 32.
 #
 # Keep the winner
 # ---------------
