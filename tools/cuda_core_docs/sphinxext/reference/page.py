@@ -160,7 +160,8 @@ class PageWriter:
             parts.append("You can also assign to this property.")
         if sightings := self.sightings.get(entry.name):
             snippets = 2 if entry.kind == "method" else 1 if entry.parent else 3
-            parts.append(write_uses(sightings, snippets))
+            constructed = entry.is_class and bool(signatures.constructor(entry))
+            parts.append(write_uses(sightings, snippets, constructed=constructed))
         elif (reason := self.not_run.get(entry.name)) and (
             entry.parent not in self.not_run
         ):

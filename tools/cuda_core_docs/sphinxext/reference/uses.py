@@ -10,20 +10,24 @@ from cuda_core_docs.examples import Example
 MOST_LISTED = 30  # Nearly every example uses Device, and nobody reads a list that long.
 
 
-def write_uses(sightings: Sequence[Sighting], snippets: int) -> str:
+def write_uses(
+    sightings: Sequence[Sighting], snippets: int, *, constructed: bool
+) -> str:
     """Show snippets from the shortest examples, and fold the list of them away."""
-    # An example that names a class shows more of it than one that only calls a method.
-    best = sorted(sightings, key=lambda s: (s.cell.raises, not s.direct))
-    shown: dict[str, tuple[int, Example]] = {}
-    for sighting in best:
-        if len(shown) == snippets:
-            break
+    # For a class that the reader constructs, show that being done.
+    best = sorted(
+        sightings, key=lambda s: (s.cell.raises, constructed and not s.direct)
+    )
+    found: dict[str, tuple[int, Example]] = {}
+    for sighting in best[: snippets + 2]:
         code, line = snippet(sighting)
-        shown.setdefault(code, (line, sighting.example))
+        found.setdefault(code, (line, sighting.example))
+    # A line on its own shows no more than the signature does.
+    shown = sorted(found.items(), key=lambda item: "\n" not in item[0])[:snippets]
     parts = [
         f".. rst-class:: api-use-source\n\nFrom {_link(example)}\n\n"
         f".. code-block:: python\n   :emphasize-lines: {line + 1}\n\n{_indent(code)}"
-        for code, (line, example) in shown.items()
+        for code, (line, example) in shown
     ]
     if len(sightings) > 1:
         summary = f"<details><summary>Used in {len(sightings)} examples</summary>"
