@@ -14,8 +14,8 @@
 # figures = ["Bandwidth of four histograms, CuPy and a copy."]
 # ///
 """
-Count bytes without queueing
-============================
+Build a histogram without queueing
+==================================
 
 You will count how often each of the 256 byte values occurs in a large array. Every
 thread wants to update the same few counters, so the work is to stop them from waiting

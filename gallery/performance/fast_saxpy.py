@@ -14,8 +14,8 @@
 # figures = ["Bandwidth of three SAXPY kernels, CuPy and a copy."]
 # ///
 """
-Stream through memory at full speed
-===================================
+Run SAXPY at full memory speed
+==============================
 
 You will take ``y = a * x + y``, known as SAXPY, from a small part of the GPU's memory
 bandwidth to all of it. The arithmetic never changes. What changes is which thread

@@ -14,8 +14,8 @@
 # figures = ["Bandwidth of four prefix sums, CuPy and a copy."]
 # ///
 """
-Compute a running sum in one pass
-=================================
+Compute a prefix sum in one pass
+================================
 
 A *scan*, or prefix sum, is NumPy's ``cumsum``: each output is the sum of all the inputs
 up to it. Every block needs a total from all the blocks before it, which seems to call

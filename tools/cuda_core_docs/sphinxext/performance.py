@@ -60,10 +60,11 @@ class PerformanceTable(SphinxDirective):
                 state.example.name,
                 location=self.get_location(),
             )
+        date = nodes.inline(text=record.date, classes=["text-nowrap"])
         return [
             [nodes.strong(text=best)],
             [nodes.Text(peer)],
-            [nodes.Text(f"{record.machine.gpu}, {record.date}")],
+            [nodes.Text(f"{record.machine.gpu}, "), date],
         ]
 
 
