@@ -40,7 +40,6 @@ from cuda.core import (
     ProgramOptions,
     launch,
 )
-from cuda.core.graph import GraphDebugPrintOptions
 
 source = r"""
 extern "C" __device__
@@ -150,8 +149,7 @@ launch(body, config, turn, state, np.int32(n), p, r)
 launch(body, LaunchConfig(grid=1, block=1), decide, state, again)
 body.end_building()
 
-with_bodies = GraphDebugPrintOptions(conditional_node_params=True)
-builder.end_building().debug_dot_print("solver.dot", with_bodies)
+builder.end_building().debug_dot_print("solver.dot")
 solver = builder.complete()
 
 # %%

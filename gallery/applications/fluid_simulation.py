@@ -184,7 +184,8 @@ fig, axes = plt.subplots(2, 2, figsize=(7, 4), layout="constrained")
 for frame, ax in enumerate(axes.flat, start=1):
     for _ in range(steps):
         graph.launch(stream)
-    ax.imshow(download(fluid, np.float32).reshape(start.shape)[..., 2], cmap="magma")
+    dye = download(fluid, np.float32).reshape(start.shape)[..., 2]
+    ax.imshow(dye, cmap=plt.get_cmap("magma", 48), interpolation_stage="data")
     ax.set_title(f"step {1 + frame * steps}")
     ax.set_axis_off()
 plt.show()

@@ -147,7 +147,8 @@ print(f"all {width} x {height} pixels match NumPy")
 fig, axes = plt.subplots(1, 3, figsize=(7, 3), layout="constrained")
 panels = {"photograph": photo, "blurred": blurred, "edges": edges}
 for ax, (title, pixels) in zip(axes, panels.items(), strict=True):
-    ax.imshow(pixels, cmap="magma" if title == "edges" else "gray", vmin=0, vmax=1)
+    colours = plt.get_cmap("magma" if title == "edges" else "gray", 32)
+    ax.imshow(pixels, cmap=colours, vmin=0, vmax=1, interpolation_stage="data")
     ax.set_title(title)
     ax.set_axis_off()
 plt.show()

@@ -106,7 +106,7 @@ def download(buffer: Buffer, dtype: type) -> np.ndarray:
 # -----------------
 # Each is a heavy core with a disc of light stars in circular orbits. The second is the
 # first turned half a circle, so they approach each other off centre.
-half, steps = (150, 2) if "--quick" in sys.argv else (5003, 450)
+half, steps = (150, 2) if "--quick" in sys.argv else (5003, 480)
 rng = np.random.default_rng(0)
 radius = rng.uniform(0.2, 1.3, half)
 direction = np.exp(2j * np.pi * rng.random(half))
@@ -145,17 +145,16 @@ print(f"{n:,} stars, {n * n:,} pulls a step; the sampled forces match NumPy")
 # A step changes the velocities, then the positions. As the cores swing past each other,
 # their tides pull out a bridge between the discs and a long tail behind each.
 args = (gpu_stars, gpu_velocity, np.int32(n), np.float32(0.01))
-fig, axes = plt.subplots(1, 3, figsize=(7.5, 2.6), layout="constrained")
+fig, axes = plt.subplots(1, 2, figsize=(7, 3.7), layout="constrained")
 for frame, ax in enumerate(axes, start=1):
     for _ in range(steps):
         launch(stream, config, kick, *args)
         launch(stream, config, drift, *args)
     galaxies = download(gpu_stars, np.float32).reshape(2, half, 4)
     for galaxy, colour in zip(galaxies, ("lightskyblue", "orange"), strict=True):
-        ax.scatter(*galaxy[:, :2].T, s=0.5, c=colour, alpha=0.6, linewidths=0)
-    ax.set(
-        xlim=(-6, 6), ylim=(-6, 6), xticks=[], yticks=[], aspect=1, facecolor="black"
-    )
+        ax.scatter(*galaxy[:, :2].T, s=0.8, c=colour, alpha=0.6, linewidths=0)
+    ax.set(xlim=(-4.6, 4.6), ylim=(-4.6, 4.6), xticks=[], yticks=[])
+    ax.set(aspect=1, facecolor="black")
     ax.set_title(f"step {frame * steps}")
 plt.show()
 

@@ -78,7 +78,8 @@ def smooth(values: np.ndarray, weight: float) -> np.ndarray:
 # Embed it in a capture
 # ---------------------
 # :meth:`GraphBuilder.embed <cuda.core.graph.GraphBuilder.embed>` takes a builder whose
-# capture has ended. It adds a *copy*, so one child can go in many times.
+# capture has ended. It adds a *copy*, so one child can go in many times. The picture
+# shows each copy in a box of its own.
 strong = stage(0.25)
 builder = stream.create_graph_builder().begin_building()
 x.copy_from(host_in, stream=builder)

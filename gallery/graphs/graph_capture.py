@@ -77,7 +77,8 @@ powers[:] = -1
 # -------
 # Pass a :class:`~cuda.core.graph.GraphBuilder` wherever you would pass a stream. Each
 # call then adds a *node* to the graph, and nothing runs: ``powers`` is untouched. The
-# arrows in the picture say which node waits for which.
+# arrows in the picture say which node waits for which. A copy's label gives its size in
+# bytes, and ``UtoU`` means that the driver works out the direction from the addresses.
 config = LaunchConfig(grid=(n + 255) // 256, block=256)
 offset, limit = np.float32(10), np.float32(3)
 

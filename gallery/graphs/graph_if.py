@@ -34,7 +34,7 @@ from cuda.core import (
     ProgramOptions,
     launch,
 )
-from cuda.core.graph import Graph, GraphDebugPrintOptions, GraphDefinition
+from cuda.core.graph import Graph, GraphDefinition
 
 source = r"""
 extern "C" __device__
@@ -80,6 +80,7 @@ one, three = LaunchConfig(grid=1, block=1), LaunchConfig(grid=1, block=3)
 # A :class:`~cuda.core.graph.GraphCondition` is a variable that lives in the graph. Pass
 # it to the kernel that sets it, and to the one node that reads it. ``if_then`` and
 # ``if_else`` return a builder for each *body*, which you capture like a small graph.
+# The picture shows each body as a graph of its own.
 builder = stream.create_graph_builder().begin_building()
 too_long, broken = builder.create_condition(), builder.create_condition()
 launch(builder, one, inspect, g, length, too_long, broken)
@@ -94,8 +95,7 @@ then.end_building()
 launch(otherwise.begin_building(), three, step, weights, g)
 otherwise.end_building()
 
-with_bodies = GraphDebugPrintOptions(conditional_node_params=True)
-builder.end_building().debug_dot_print("captured.dot", with_bodies)
+builder.end_building().debug_dot_print("captured.dot")
 
 # %%
 # One graph, three paths
@@ -136,7 +136,7 @@ inner = outer.else_.if_then(too_long)
 inner.then.launch(three, shrink, g, length)
 inner.launch(three, step, weights, g)  # After the if node, whether it ran or not.
 
-definition.debug_dot_print("nested.dot", with_bodies)
+definition.debug_dot_print("nested.dot")
 try_gradients(definition.instantiate())
 stream.close()
 

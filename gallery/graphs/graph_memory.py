@@ -90,9 +90,10 @@ print(result)
 # %%
 # See what it cost
 # ----------------
-# The first allocation is freed before the second begins, so the two share memory. The
-# driver keeps that memory for the next launch, even after you close the graph.
-# :meth:`~cuda.core.GraphMemoryResource.trim` gives it back.
+# This is GPU memory, which is why the result went to a pinned buffer. The first
+# allocation is freed before the second begins, so the two share memory. The driver
+# keeps that memory for the next launch, and counts it as used, even after you close the
+# graph. :meth:`~cuda.core.GraphMemoryResource.trim` gives it back.
 
 
 def report(moment: str) -> None:
@@ -103,6 +104,8 @@ def report(moment: str) -> None:
 
 
 print(f"the graph asked for 2 x {4 * n >> 20} MiB on GPU {resource.device_id}")
+readers = {"GPU": resource.is_device_accessible, "CPU": resource.is_host_accessible}
+print("who can read it:", readers)
 report("after launch")
 graph.close()
 builder.close()

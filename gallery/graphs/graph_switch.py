@@ -32,7 +32,7 @@ from cuda.core import (
     ProgramOptions,
     launch,
 )
-from cuda.core.graph import Graph, GraphDebugPrintOptions, GraphDefinition
+from cuda.core.graph import Graph, GraphDefinition
 
 source = r"""
 extern "C" __device__
@@ -49,10 +49,11 @@ extern "C" __global__ void pick(const Tape* tape, cudaGraphConditionalHandle whi
     cudaGraphSetConditional(which, tape->operations[0]);
 }
 
-extern "C" __global__
-void fetch(Tape* tape, cudaGraphConditionalHandle which,
-           cudaGraphConditionalHandle more)
+struct Controls { cudaGraphConditionalHandle which, more; };
+
+extern "C" __global__ void fetch(Tape* tape, const Controls* controls)
 {
+    auto [which, more] = *controls;
     bool found = tape->position < tape->length;
     cudaGraphSetConditional(more, found);
     if (found) cudaGraphSetConditional(which, tape->operations[tape->position++]);
@@ -97,8 +98,7 @@ for case, kernel in zip(builder.switch(which, 3), kernels, strict=True):
     launch(case.begin_building(), five, kernel, x)
     case.end_building()
 
-with_bodies = GraphDebugPrintOptions(conditional_node_params=True)
-builder.end_building().debug_dot_print("switch.dot", with_bodies)
+builder.end_building().debug_dot_print("switch.dot")
 
 graph = builder.complete()
 for operation in (0, 1, 2, 7):
@@ -110,19 +110,23 @@ graph.close()
 # ------------------------
 # In a definition, the cases are the node's
 # :attr:`~cuda.core.graph.ConditionalNode.branches`. ``fetch`` runs once before the loop
-# and again after each operation. It ends the loop at the end of the tape.
+# and again after each operation. It ends the loop at the end of the tape. A condition's
+# :attr:`~cuda.core.graph.GraphCondition.handle` is a plain number, so ``fetch`` can
+# read its two from a struct in memory.
 definition = GraphDefinition()
 which, more = definition.create_condition(), definition.create_condition()
-loop = definition.launch(one, fetch, tape, which, more).while_loop(more)
+controls = LegacyPinnedMemoryResource().allocate(16)
+np.from_dlpack(controls).view(np.uint64)[:] = int(which.handle), int(more.handle)
+loop = definition.launch(one, fetch, tape, controls).while_loop(more)
 
 switch = loop.body.switch(which, 3)
 for case, kernel in zip(switch.branches, kernels, strict=True):
     case.launch(five, kernel, x)
-switch.launch(one, fetch, tape, which, more)
+switch.launch(one, fetch, tape, controls)
 
 print(f"a {switch.cond_type} node inside a {loop.cond_type} node")
 print("the switch belongs to the loop's body:", switch.graph == loop.body)
-definition.debug_dot_print("interpreter.dot", with_bodies)
+definition.debug_dot_print("interpreter.dot")
 
 # %%
 # The graph stays the same while the tape changes. A kernel could write the tape, too.

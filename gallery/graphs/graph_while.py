@@ -34,7 +34,7 @@ from cuda.core import (
     ProgramOptions,
     launch,
 )
-from cuda.core.graph import Graph, GraphDebugPrintOptions, GraphDefinition
+from cuda.core.graph import Graph, GraphDefinition
 
 source = r"""
 extern "C" __device__
@@ -111,8 +111,7 @@ launch(body, config, improve, *args)
 launch(body, one, decide, state, again)
 body.end_building()
 
-with_bodies = GraphDebugPrintOptions(conditional_node_params=True)
-builder.end_building().debug_dot_print("while.dot", with_bodies)
+builder.end_building().debug_dot_print("while.dot")
 solve(builder.complete())
 
 # %%
@@ -125,7 +124,7 @@ definition = GraphDefinition()
 loop = definition.while_loop(definition.create_condition(default_value=1))
 loop.body.launch(config, improve, *args).launch(one, decide, state, loop.condition)
 
-definition.debug_dot_print("do_while.dot", with_bodies)
+definition.debug_dot_print("do_while.dot")
 solve(definition.instantiate())
 stream.close()
 

@@ -33,7 +33,13 @@ from cuda.core import (
     ProgramOptions,
     launch,
 )
-from cuda.core.graph import GraphNode, KernelNode, MemcpyNode, MemsetNode
+from cuda.core.graph import (
+    GraphDebugPrintOptions,
+    GraphNode,
+    KernelNode,
+    MemcpyNode,
+    MemsetNode,
+)
 
 source = r"""
 extern "C" __global__ void count(const unsigned char* data, int n, int* counts)
@@ -62,7 +68,8 @@ data, counts = (device.allocate(size, stream=stream) for size in (n, 1024))
 # %%
 # After the capture has ended, :attr:`GraphBuilder.graph_definition
 # <cuda.core.graph.GraphBuilder.graph_definition>` shows it as nodes and edges. It is
-# the graph itself, not a copy.
+# the graph itself, not a copy. :class:`~cuda.core.graph.GraphDebugPrintOptions` adds
+# detail to its picture: here, each kernel's grid, block and shared memory.
 builder = stream.create_graph_builder().begin_building()
 data.copy_from(host_data, stream=builder)
 counts.fill(np.int32(0).tobytes(), stream=builder)
@@ -73,7 +80,8 @@ launch(builder, LaunchConfig(grid=1, block=1), accumulate, counts)
 counts.copy_to(host_counts, stream=builder)
 
 definition = builder.end_building().graph_definition
-definition.debug_dot_print("captured.dot")
+with_shapes = GraphDebugPrintOptions(kernel_node_params=True)
+definition.debug_dot_print("captured.dot", with_shapes)
 
 # %%
 # Read each node
@@ -124,7 +132,7 @@ for before in leftover.pred:
 leftover.destroy()
 
 print(f"still valid: {leftover.is_valid}; {len(definition.nodes())} nodes are left")
-definition.debug_dot_print("trimmed.dot")
+definition.debug_dot_print("trimmed.dot", with_shapes)
 
 # %%
 # The shorter graph gives the right answer, and no longer writes the debugging copy.

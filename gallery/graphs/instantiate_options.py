@@ -137,7 +137,7 @@ GraphBuilder.join(left, right).end_building().debug_dot_print("priorities.dot")
 
 # %%
 # By default, every node runs at the priority of the stream that you launch into. With
-# ``use_node_priority``, each keeps its own.
+# ``use_node_priority``, each keeps its own, and ``urgent`` ends first.
 for by_node in (False, True):
     graph = builder.complete(GraphCompleteOptions(use_node_priority=by_node))
     graph.launch(stream)

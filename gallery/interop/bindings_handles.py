@@ -143,4 +143,4 @@ check(driver.cuStreamDestroy(raw_stream))
 # cuda.core object for as long as anything uses its handle, and never destroy that
 # handle through the bindings.
 #
-# :doc:`opengl_headless` uses a handle to reach the levels of an OpenGL texture.
+# :doc:`/gallery/graphs/device_graph_launch` gives a graph's handle to a kernel.

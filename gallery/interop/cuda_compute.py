@@ -59,7 +59,7 @@ class IntArray:
 n = 1_000_003
 host = LegacyPinnedMemoryResource().allocate(4 * n)
 values = np.from_dlpack(host).view(np.int32)
-values[:] = 91 * np.random.default_rng(0).integers(1, 10_000, n)
+values[:] = 91 * np.random.default_rng(49).integers(1, 10_000, n)
 
 numbers, records = IntArray(n), IntArray(n)
 numbers.buffer.copy_from(host, stream=stream)

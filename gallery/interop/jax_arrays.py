@@ -104,8 +104,8 @@ print(removed[:8])
 # The mistake to avoid
 # --------------------
 # In DLPack, ``stream_ptr=-1`` means "don't wait for anything". JAX 0.11 doesn't follow
-# that rule. It takes the -1 for a real stream, and fails with
-# ``CUDA_ERROR_INVALID_HANDLE``. Always give JAX a real stream, even if you only want an
-# array's shape.
+# that rule. Its own ``x.__dlpack__(stream=-1)`` treats the -1 as a stream, and fails
+# with ``CUDA_ERROR_INVALID_HANDLE``. Always give JAX a real stream, even if you only
+# want an array's shape.
 #
 # :doc:`strided_memory_view` shows what else a view can tell you.

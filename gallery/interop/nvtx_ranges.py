@@ -105,7 +105,7 @@ print(f"cos(x) = x at {values[-1]:.6f}")
 # What the ranges cover
 # ---------------------
 # A range is a stretch of time on the *CPU*. The first three close as soon as their work
-# is queued, and nearly all the time lands in ``wait``. The GPU does the work later.
+# is queued, and most of the time lands in ``wait``. The GPU does the work later.
 cpu_zero, _, gpu_zero, _ = spans["upload"]
 fig, ax = plt.subplots(figsize=(7, 2.4), layout="constrained")
 for i, (name, (opened, closed, began, ended)) in enumerate(spans.items()):

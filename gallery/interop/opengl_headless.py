@@ -8,19 +8,19 @@
 # ]
 #
 # [tool.cuda-core-docs]
-# topics = ["interop", "images", "textures"]
+# time-limit = 15
+# topics = ["interop", "images"]
 # figures = [
 #     "A plasma of smooth, swirling colours.",
-#     "The plasma at four ever smaller mipmap levels, down to a few large pixels.",
 # ]
 # ///
 """
 Draw into OpenGL without a display
 ==================================
 
-You will let a kernel draw straight into an OpenGL buffer, turn that into a texture, and
-read the texture's mipmap levels from CUDA. The pixels stay on the GPU as they pass
-between the two. A program with a window makes the same calls.
+You will let a kernel draw straight into an OpenGL buffer, and turn that into a
+texture. The pixels stay on the GPU as they pass from CUDA to OpenGL. A program with a
+window makes the same calls.
 """
 
 # %%
@@ -34,12 +34,10 @@ import sys
 import matplotlib.pyplot as plt
 import moderngl
 import numpy as np
-from cuda.bindings import driver
 from cuda.core import (
     Device,
     GraphicsResource,
     LaunchConfig,
-    LegacyPinnedMemoryResource,
     Program,
     ProgramOptions,
     launch,
@@ -112,69 +110,19 @@ ax.set_axis_off()
 plt.show()
 
 # %%
-# Reach a texture's mipmap levels
-# -------------------------------
-# *Mipmaps* are copies of a texture, each half as wide as the last. A texture has no
-# plain address, so ``map`` can't return a buffer for it. Give the resource's
-# :attr:`~cuda.core.GraphicsResource.handle` to the driver, and ask for one level.
-
-
-def check(returned: tuple) -> list:
-    status, *results = returned
-    if status != driver.CUresult.CUDA_SUCCESS:
-        raise RuntimeError(status.name)
-    return results
-
-
-def read_level(handle: driver.CUgraphicsResource, level: int) -> np.ndarray:
-    (array,) = check(driver.cuGraphicsSubResourceGetMappedArray(handle, 0, level))
-    rows, row_bytes = height >> level, 4 * (width >> level)
-    host = LegacyPinnedMemoryResource().allocate(rows * row_bytes)
-    copy = driver.CUDA_MEMCPY2D()
-    copy.srcMemoryType = driver.CUmemorytype.CU_MEMORYTYPE_ARRAY
-    copy.srcArray = array
-    copy.dstMemoryType = driver.CUmemorytype.CU_MEMORYTYPE_HOST
-    copy.dstHost, copy.dstPitch = int(host.handle), row_bytes
-    copy.WidthInBytes, copy.Height = row_bytes, rows
-    check(driver.cuMemcpy2DAsync(copy, stream.handle))
-    stream.sync()
-    return np.from_dlpack(host).view(np.uint8).reshape(rows, -1, 4)
-
-
-# %%
-# OpenGL builds the levels, and CUDA reads them. Build them before you register the
-# texture. What CUDA sees must equal what OpenGL itself reports.
-GL_TEXTURE_2D = 0x0DE1
-texture.build_mipmaps(max_level=5)
-image = GraphicsResource.from_gl_image(texture.glo, GL_TEXTURE_2D, flags="read_only")
-
-handle = driver.CUgraphicsResource(image.handle)
-check(driver.cuGraphicsMapResources(1, handle, stream.handle))
-levels = {level: read_level(handle, level) for level in (2, 3, 4, 5)}
-check(driver.cuGraphicsUnmapResources(1, handle, stream.handle))
-
-fig, axes = plt.subplots(2, 2, figsize=(6, 3.8), layout="constrained")
-for ax, (level, texels) in zip(axes.flat, levels.items(), strict=True):
-    assert texels.tobytes() == texture.read(level=level)
-    ax.imshow(texels, interpolation="nearest")
-    ax.set_title(f"level {level}: {texels.shape[1]} × {texels.shape[0]}")
-    ax.set_axis_off()
-plt.show()
-
-# %%
 # Close the CUDA side first, while the OpenGL objects and their context still exist.
 stream.sync()
 resource.close()
-image.close()
-print("unregistered:", resource.is_closed and image.is_closed)
+print("unregistered:", resource.is_closed)
 gl.release()
 
 # %%
 # The mistake to avoid
 # --------------------
 # While a resource is mapped, OpenGL must not touch it. After you unmap it, CUDA must
-# not: the next ``map`` may give another address. Writing
-# ``with resource.map(stream=stream) as pixels:`` unmaps it for you.
+# not: the next ``map`` may give another address. Writing ``with
+# resource.map(stream=stream) as pixels:`` unmaps it for you. Share a buffer, as here,
+# and not the texture itself: ``map`` returns plain memory, and a texture has none.
 #
 # :doc:`/gallery/applications/fluid_simulation` makes frames that you could show this
 # way.
