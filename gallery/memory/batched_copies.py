@@ -7,23 +7,23 @@
 # sanitizer-args = ["--quick"]
 # topics = ["memory", "timing"]
 # figures = [
-#   """Time against the number of small copies, on logarithmic axes. One batch stays \
-#   below a loop of single copies.""",
+#   """Time against the number of small copies, on logarithmic axes. With many \
+#   copies, one batch is quicker than a loop.""",
 # ]
 # ///
 """
 Make many small copies in one call
 ==================================
 
-A small copy costs more to ask for than to do. You will gather scattered pages of host
-memory onto the GPU with one call to :func:`~cuda.core.utils.copy_batch`, time it
+Every copy has a fixed cost, however small it is. You will gather scattered pages of
+host memory onto the GPU with one call to :func:`~cuda.core.utils.copy_batch`, time it
 against a loop, and use its options to copy from a temporary array safely.
 """
 
 # %%
 # Scattered pages
 # ---------------
-# A cache in host memory holds pages of 4 KiB, and the GPU needs some of them, in an
+# A cache in host memory holds pages of 64 KiB, and the GPU needs some of them, in an
 # order of its own. Each copy is described by a pair of buffers, so we cut both
 # allocations into page-sized views.
 import sys
@@ -44,7 +44,7 @@ device = Device()
 device.set_current()
 stream = device.create_stream()
 
-PAGE = 4096
+PAGE = 64 * 1024
 
 
 def pages(buffer: Buffer) -> list[Buffer]:
@@ -56,11 +56,11 @@ def pages(buffer: Buffer) -> list[Buffer]:
 
 rng = np.random.default_rng(0)
 pinned = LegacyPinnedMemoryResource()
-host_cache = pinned.allocate(4000 * PAGE)
+host_cache = pinned.allocate(1000 * PAGE)
 cache = np.from_dlpack(host_cache).view(np.uint8).reshape(-1, PAGE)
 cache[:] = rng.integers(256, size=cache.shape, dtype=np.uint8)
 
-wanted = rng.permutation(len(cache))[:1003]
+wanted = rng.permutation(len(cache))[:503]
 gathered = device.allocate(len(wanted) * PAGE, stream=stream)
 cached_pages = pages(host_cache)
 sources, targets = [cached_pages[i] for i in wanted], pages(gathered)
@@ -81,6 +81,8 @@ print(f"{len(wanted)} pages gathered in one call")
 # %%
 # Compare with a loop
 # -------------------
+# The times run until the copies are done. The gain depends on the size and the
+# direction of the copies, and can be nothing at all, so measure your own case.
 
 
 def in_a_loop(count: int) -> None:
@@ -99,7 +101,7 @@ def microseconds(copy: Callable[[int], None], count: int) -> float:
     return 1e6 * (time.perf_counter() - began)
 
 
-counts = [3, 10] if "--quick" in sys.argv else [3, 10, 30, 100, 300, 1000]
+counts = [3, 10] if "--quick" in sys.argv else [3, 10, 30, 100, 300, 500]
 figure, ax = plt.subplots(figsize=(7, 3.5), layout="constrained")
 for label, copy in [("copy_to in a loop", in_a_loop), ("copy_batch", in_a_batch)]:
     times = [np.median([microseconds(copy, c) for _ in range(7)]) for c in counts]

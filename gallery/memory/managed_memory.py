@@ -114,7 +114,8 @@ plt.show()
 # fetched it. That is a *page fault*. :meth:`~cuda.core.ManagedBuffer.prefetch` moves a
 # whole buffer in stream order instead. The outputs are about to be overwritten, so
 # :meth:`~cuda.core.ManagedBuffer.discard_prefetch` gives them pages on the GPU without
-# moving what they held. Each has a batch form, for many buffers in one call.
+# moving what they held. Each has a batch form, for many buffers in one call, though
+# with so few don't expect it to be faster.
 
 
 def one_by_one() -> None:

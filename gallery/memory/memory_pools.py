@@ -144,4 +144,5 @@ stream.sync()
 # leak. Read ``used_mem_current`` before you go hunting. If another library runs out of
 # memory, sync and then ``trim``: a free counts only once the stream has reached it.
 #
-# Quick reuse has a danger of its own, which :doc:`buffer_lifetime` shows.
+# Quick reuse has a danger of its own, which :doc:`buffer_lifetime` shows. To share a
+# pool with a C library, see :doc:`lend_a_pool`.

@@ -156,7 +156,19 @@ for ax, (name, extra) in zip(axes, ways.items(), strict=True):
     ax.set(title=name, xticks=[], yticks=[])
 plt.show()
 
-for item in (*surfaces, *levels, mipmap):
+# %%
+# Levels outlive their mipmap
+# ---------------------------
+# A level shares the mipmap's memory and keeps it alive, so that memory is freed only
+# when the levels are closed too. The last level is one pixel: the average of the whole
+# image.
+mipmap.close()
+average = levels[-1].copy_to(np.empty(1, np.float32), stream=stream)
+stream.sync()
+print(f"mipmap.is_closed={mipmap.is_closed}, and its last level holds {average[0]}")
+assert average[0] == board.mean()
+
+for item in (*surfaces, *levels):
     item.close()
 
 # %%

@@ -112,8 +112,8 @@ ax.legend()
 plt.show()
 
 # %%
-# The steps in the lines are the page changing hands. Each change is a page fault, so
-# keep such traffic light.
+# Where one line is flat, the other side has the page. Each change of hands is a page
+# fault, so keep such traffic light.
 #
 # The mistake to avoid
 # --------------------

@@ -105,6 +105,8 @@ config = LaunchConfig(grid=((width + 15) // 16, (height + 15) // 16), block=(16,
 
 
 def render(texture: TextureObject) -> np.ndarray:
+    # A handle is only a number, so launch() can't check these for you.
+    assert texture.device == stream.device and not texture.is_closed
     handle = np.uint64(texture.handle)
     launch(stream, config, enlarge, output, handle, np.int32(width), np.int32(height))
     stream.sync()

@@ -83,7 +83,8 @@ print(f"asking for {request.count} would give {preview.sm_count}")
 # ----------------------------------------
 # Streams reach the GPU through a limited number of hardware *work queues*, and two
 # streams that share one can hold each other up. From CUDA 13.1, a context can ask for
-# queues of its own. An older driver refuses, and then we go on with the SMs alone.
+# queues of its own. An older driver refuses, as the output here shows, and then we go
+# on with the SMs alone. So the ``else`` branch has not been run for this page.
 own_queues = WorkqueueResourceOptions(
     sharing_scope="green_ctx_balanced", concurrency_limit=1
 )
@@ -145,7 +146,8 @@ bulk_sms, urgent_sms = (set(table[:, 0]) for table in runs["green contexts"])
 assert bulk_sms.isdisjoint(urgent_sms)
 
 # %%
-# Each thin line is one SM. In the green contexts, no SM ran both kernels.
+# The chart has a row for each SM. In the green contexts, no SM ran both kernels, and
+# the reserved ones are spread about the chip.
 figure, axes = plt.subplots(
     1, 2, figsize=(7, 3.5), sharex=True, sharey=True, layout="constrained"
 )
@@ -158,8 +160,11 @@ axes[0].set_ylabel("SM")
 axes[0].legend(loc="center")
 plt.show()
 
+# %%
+# Close a green context's streams first, and then the context.
 for resource in (*green_streams, small, large):
     resource.close()
+    assert resource.is_closed
 
 # %%
 # The mistake to avoid

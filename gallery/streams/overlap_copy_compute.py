@@ -147,8 +147,8 @@ data.close(download)
 # %%
 # See the overlap
 # ---------------
-# Each colour is one chunk. The same work is done in both runs. In the second, only
-# the first upload and the last download have the GPU to themselves.
+# Each colour is one chunk. The same work is done in both runs. In the second, the
+# stages run side by side for most of the time.
 figure, axes = plt.subplots(2, figsize=(7, 3.5), sharex=True, layout="constrained")
 for ax, times, title in zip(
     axes, (whole, chunked), ("1 chunk", "8 chunks"), strict=True

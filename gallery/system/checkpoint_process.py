@@ -4,7 +4,7 @@
 #
 # [tool.cuda-core-docs]
 # measures-time = true
-# time-limit = 20
+# skip-memcheck = "The driver refuses to checkpoint a process under the sanitizer."
 # topics = ["processes", "memory"]
 # figures = [
 #   """GPU memory in use after each step. It drops at the checkpoint and comes back \

@@ -3,7 +3,6 @@
 # dependencies = ["cuda-core[cu13]>=1.3.1", "numpy>=2.3"]
 #
 # [tool.cuda-core-docs]
-# time-limit = 20
 # topics = ["processes", "memory", "events"]
 # ///
 """
