@@ -8,6 +8,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
+
 from cuda_core_docs.project import Project
 from cuda_core_docs.records import read_record
 
@@ -54,7 +55,8 @@ class Checkout:
 
     def notebook(self, name, body):
         header = (
-            "---\nfile_format: mystnb\nkernelspec: {name: python3, display_name: P}\n"
+            "---\nfile_format: mystnb\n"
+            "kernelspec: {name: python3, display_name: P, language: python}\n"
             "cuda-core-docs: {dependencies: [], gpus: 0}\norphan: true\n---\n"
         )
         text = header + textwrap.dedent(body).lstrip("\n")

@@ -140,6 +140,12 @@ def test_a_broken_example_stops_everything_with_its_line(checkout, old, new, mes
     assert checkout.record("fine") is None
 
 
+@pytest.mark.parametrize("name", ["two words", "index"])
+def test_a_name_that_makes_no_address_is_refused(checkout, name):
+    checkout.script(name, "print(1)")
+    assert f"{name}.py:1: its name" in checkout.run("check", status=1)
+
+
 @pytest.mark.parametrize("command", [("record",), ("run", "needy")])
 def test_no_gpu_is_one_line_with_what_to_do(checkout, command):
     checkout.script("needy", "print(1)", gpus=1)

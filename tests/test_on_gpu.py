@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+
 from cuda_core_docs.examples import find_examples
 from cuda_core_docs.project import Project
 from cuda_core_docs.runner.batch import Outcome, attempt

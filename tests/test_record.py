@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+
 from cuda_core_docs.records import Use
 from cuda_core_docs.runner.scrub import scrub
 

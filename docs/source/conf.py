@@ -10,10 +10,12 @@ extensions = [
     "cuda_core_docs.sphinxext.recorded",
     "cuda_core_docs.sphinxext.gallery",
     "cuda_core_docs.sphinxext.incremental",
+    "cuda_core_docs.sphinxext.benchmarks",
     "cuda_core_docs.sphinxext.reference",
     "cuda_core_docs.sphinxext.history",
     "cuda_core_docs.sphinxext.performance",
     "cuda_core_docs.sphinxext.versions",
+    "cuda_core_docs.sphinxext.look",
 ]
 
 nitpicky = True
@@ -42,3 +44,27 @@ nitpick_ignore = [
 
 html_theme = "pydata_sphinx_theme"
 html_static_path = ["_static"]
+templates_path = ["_templates"]
+html_title = project
+html_logo = html_favicon = "_static/logo.svg"
+html_css_files = ["site.css"]
+html_copy_source = False
+html_context = {"default_mode": "auto"}
+# The gallery brings its own sidebar, and a page may match only one pattern.
+html_sidebars = {"*": [], "[!g]*/**": ["sidebar-nav-bs"]}
+html_theme_options = {
+    "logo": {"text": project},
+    "navbar_align": "left",
+    "navbar_end": ["theme-switcher"],
+    "header_links_before_dropdown": 7,
+    "search_bar_text": "Ask, name an API or paste an error",
+    "primary_sidebar_end": [],
+    "secondary_sidebar_items": ["page-toc"],
+    "footer_start": ["credits"],
+    "footer_end": ["plain-text-links"],
+    "back_to_top_button": False,
+    "pygments_light_style": "github-light-high-contrast",
+    "pygments_dark_style": "github-dark-high-contrast",
+    # The theme would render each of these twice for each page, to see if it is empty.
+    "templates_skip_empty_check": [".html"],
+}

@@ -30,6 +30,10 @@ class Project:
         return self.root / "docs" / "api-history"
 
     @property
+    def benchmarks(self) -> Path:
+        return self.records / "benchmarks"
+
+    @property
     def gallery(self) -> Path:
         return self.root / "gallery"
 
@@ -44,6 +48,10 @@ class Project:
         """The git-ignored folders that a build writes among the pages."""
         names = ("gallery", "reference/generated", "releases/generated")
         return [self.source / name for name in names]
+
+    @property
+    def site(self) -> Path:
+        return self.root / "docs" / "build" / "html"
 
     @property
     def cache(self) -> Path:
@@ -78,3 +86,11 @@ def find_project() -> Project:
         if all(mark.exists() for mark in (*marks, root / "pyproject.toml")):
             return project
     raise UserError("No cuda-core-docs checkout here. Run this command inside one.")
+
+
+def find_checkout() -> Project:
+    """Return the project, for a command that writes to it."""
+    project = find_project()
+    if project.is_bundled:
+        raise UserError("This command changes a checkout. Run it inside one.")
+    return project

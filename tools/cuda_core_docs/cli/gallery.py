@@ -9,7 +9,8 @@ from pathlib import Path
 from cuda_core_docs.cli import Commands
 from cuda_core_docs.errors import UserError
 from cuda_core_docs.examples import find_examples, find_scripts, pick
-from cuda_core_docs.project import find_project
+from cuda_core_docs.examples.find import read_text
+from cuda_core_docs.project import find_checkout, find_project
 
 TEMPLATE = Path(__file__).parents[1] / "examples" / "template.txt"
 
@@ -54,7 +55,7 @@ def copy(args: argparse.Namespace) -> int:
     example = pick(find_scripts(find_project()), args.name)
     target: Path = args.folder.expanduser() / example.path.name
     target.parent.mkdir(parents=True, exist_ok=True)
-    content = example.path.read_bytes()
+    content = read_text(example.path).encode()
     try:
         with target.open("wb" if args.force else "xb") as file:
             file.write(content)
@@ -65,6 +66,7 @@ def copy(args: argparse.Namespace) -> int:
 
 
 def run(args: argparse.Namespace) -> int:
+    import platformdirs
     import uv
 
     from cuda_core_docs.runner.machine import has_gpu
@@ -75,15 +77,17 @@ def run(args: argparse.Namespace) -> int:
             f"No NVIDIA GPU found: use `cuda-core-docs copy {example.name}` and run "
             "the file on a machine with one."
         )
-    # uv reads the PEP 723 block, and keeps the packages in its own cache.
+    # uv reads the PEP 723 block, but misses it behind a BOM. So it gets a clean copy,
+    # at a steady path, by which it finds the example's environment again.
+    script = platformdirs.user_cache_path("cuda-core-docs") / "run" / example.path.name
+    script.parent.mkdir(parents=True, exist_ok=True)
+    script.write_bytes(read_text(example.path).encode())
     command = [uv.find_uv_bin(), "run", "--no-project", "--python", sys.executable]
-    return subprocess.run([*command, "--script", example.path]).returncode
+    return subprocess.run([*command, "--script", script]).returncode
 
 
 def new(args: argparse.Namespace) -> int:
-    project = find_project()
-    if project.is_bundled:
-        raise UserError("A new example belongs in a checkout. Run this inside one.")
+    project = find_checkout()
     sections = sorted(path.parent.name for path in project.gallery.glob("*/*.rst"))
     if args.section not in sections:
         raise UserError(f"No section {args.section!r}. Choose: {', '.join(sections)}.")

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from cuda_core_docs.cli import Commands
 from cuda_core_docs.errors import UserError
 from cuda_core_docs.examples import Example, find_examples, find_scripts, pick
-from cuda_core_docs.project import Project, find_project
+from cuda_core_docs.project import Project, find_checkout, find_project
 from cuda_core_docs.records import Machine, RecordError, get_state
 from cuda_core_docs.records.compatibility import read_tables
 from cuda_core_docs.records.store import NewerFormatError, find_orphans
@@ -63,7 +63,7 @@ def check(args: argparse.Namespace) -> int:
 
 
 def record(args: argparse.Namespace) -> int:
-    project = _writable_project()
+    project = find_checkout()
     examples = find_examples(project)
     named = [pick(examples, name) for name in dict.fromkeys(args.names)]
     wanted = [
@@ -98,20 +98,13 @@ def compat(args: argparse.Namespace) -> int:
     from cuda_core_docs.runner.batch import summarize
     from cuda_core_docs.runner.compatibility import try_gallery
 
-    project = _writable_project()
+    project = find_checkout()
     gallery = find_scripts(project)
     machine = _machine_for(gallery)
     again = args.all or args.check
     outcomes = try_gallery(project, gallery, machine, args.jobs, again=again)
     print(f"With cuda.core {machine.cuda_core}: {summarize(outcomes)}")
     return int(args.check and any(each.status == "failed" for each in outcomes))
-
-
-def _writable_project() -> Project:
-    project = find_project()
-    if project.is_bundled:
-        raise UserError("Records belong to a checkout. Run this command inside one.")
-    return project
 
 
 def _is_stale(project: Project, example: Example) -> bool:

@@ -49,8 +49,8 @@ def _add_output(parser: argparse.ArgumentParser) -> None:
 
 
 def _destination(project: Project, given: Path | None) -> Path:
-    root = Path.cwd() if project.is_bundled else project.root
-    folder = (given or root / "docs" / "build" / "html").expanduser().resolve()
+    default = (Project(Path.cwd()) if project.is_bundled else project).site
+    folder = (given or default).expanduser().resolve()
     if any(folder.is_relative_to(used) for used in (*project.inputs, project.cache)):
         raise UserError(
             f"The build reads {folder}. Choose another folder for the site."

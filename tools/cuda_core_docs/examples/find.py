@@ -1,6 +1,7 @@
 """Find every example by glob, and pick some by name."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from cuda_core_docs.examples.model import Example, ExampleError
 from cuda_core_docs.examples.notebook import is_notebook, parse_notebook
 from cuda_core_docs.examples.script import parse_script
 from cuda_core_docs.project import Project
+
+NAME = re.compile(r"\w[\w-]*")
 
 
 def read_text(path: Path) -> str:
@@ -26,6 +29,14 @@ def load(path: Path) -> Example | None:
     if "\0" in text:
         raise ExampleError(path, 1, "not UTF-8 text: save it as UTF-8")
     if path.suffix == ".py":
+        named = NAME.fullmatch(path.stem) and NAME.fullmatch(path.parent.name)
+        if not named or path.stem == "index":
+            raise ExampleError(
+                path,
+                1,
+                "its name and its folder's become the page's address: use letters, "
+                "digits, _ and - alone, and not `index`",
+            )
         return parse_script(path, text)
     return parse_notebook(path, text) if is_notebook(text) else None
 

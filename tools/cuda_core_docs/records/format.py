@@ -77,6 +77,23 @@ class Compatibility(_Stored, frozen=True):
     trials: dict[str, Trial]
 
 
+class Measurement(_Stored, frozen=True):
+    what: str
+    result: str
+    baseline: str
+    target: str
+    met: bool
+
+
+class Benchmark(_Stored, frozen=True):
+    """One run of a part of ``cuda-core-docs bench``."""
+
+    format: int
+    date: str
+    machine: str
+    measurements: tuple[Measurement, ...]
+
+
 class Use(msgspec.Struct, frozen=True, order=True):
     """One place in a cell where the audit run saw a cuda.core API.
 

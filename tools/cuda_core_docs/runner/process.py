@@ -14,6 +14,8 @@ import psutil
 
 from cuda_core_docs.runner.inside.main import REPORT
 
+DYING = 5.0  # Seconds to wait for a killed process.
+
 
 @dataclass(frozen=True)
 class Finished:
@@ -30,9 +32,7 @@ def run_process(
     output_limit: int,
 ) -> Finished:
     """Run to the end, or kill it past a limit. Output is then one byte over."""
-    output = bytearray()
-    timed_out = threading.Event()
-    with subprocess.Popen(
+    process = subprocess.Popen(
         command,
         cwd=folder,
         env=env,
@@ -40,30 +40,30 @@ def run_process(
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         start_new_session=True,
-    ) as process:
+    )
+    output = bytearray()
 
-        def read() -> None:
-            assert process.stdout
-            output.extend(process.stdout.read(output_limit + 1))
+    def read() -> None:
+        assert process.stdout
+        with process.stdout as pipe:
+            output.extend(pipe.read(output_limit + 1))
             if len(output) > output_limit:
                 process.kill()
 
-        def expire() -> None:
-            timed_out.set()
-            process.kill()
-
-        reader = threading.Thread(target=read, daemon=True)
-        timer = threading.Timer(time_limit, expire)
-        timer.daemon = True
-        reader.start()
-        timer.start()
-        try:
-            process.wait()
-        finally:
-            timer.cancel()
-            _end_family(process.pid, env[REPORT])
-            reader.join()
-    return Finished(process.returncode, bytes(output), timed_out.is_set())
+    # Threads, since a process that is stuck in the driver may outlast SIGKILL.
+    reader = threading.Thread(target=read, daemon=True)
+    waiter = threading.Thread(target=process.wait, daemon=True)
+    reader.start()
+    waiter.start()
+    try:
+        waiter.join(time_limit)
+        timed_out = waiter.is_alive()
+    finally:
+        _end_family(process.pid, env[REPORT])
+    waiter.join(DYING)
+    reader.join(DYING)
+    status = 1 if process.returncode is None else process.returncode
+    return Finished(status, bytes(output), timed_out)
 
 
 def end_children() -> None:

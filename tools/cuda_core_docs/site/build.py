@@ -5,13 +5,16 @@ import hashlib
 import os
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
 import filelock
 import platformdirs
-from sphinx.cmd.build import build_main
+from sphinx.application import Sphinx
+from sphinx.errors import ConfigError, ExtensionError, SphinxParallelError
+from sphinx.util.docutils import docutils_namespace, patch_docutils
 
 from cuda_core_docs.errors import UserError
 from cuda_core_docs.project import Project
@@ -40,40 +43,60 @@ def build_site(project: Project, destination: Path, *, strict: bool = False) -> 
     if stale and strict:
         raise UserError("\n".join([*stale, "--strict needs every record current."]))
     if stale:
-        print(f"{len(stale)} pages will say that their code has not been run yet.")
+        print(f"Stale or missing records: {len(stale)}. `check` names them.")
 
+    print("Building the site. From scratch, this takes about a minute.", flush=True)
     project.cache.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(project.cache.with_suffix(".lock")):
         _drop_outdated_cache(project)
-        _run_sphinx(project)
+        with _kept_only_if_good(project.cache / "doctrees" / "environment.pickle"):
+            _run_sphinx(project)
         mirror(project.cache / "html", destination)
 
 
-def _run_sphinx(project: Project) -> None:
-    doctrees = project.cache / "doctrees"
-    environment = doctrees / "environment.pickle"
-    last_good = environment.read_bytes() if environment.exists() else None
-    # Sphinx warns about a page only as it reads or writes it. So until this build
-    # succeeds, the next must start from the last good one, and warn again.
-    unfinished = project.cache / "last-good.pickle"
-    if unfinished.exists():
-        last_good = unfinished.read_bytes()
-        environment.unlink(missing_ok=True)
-        if last_good:
-            environment.write_bytes(last_good)
-    unfinished.write_bytes(last_good or b"")
+@contextmanager
+def _kept_only_if_good(environment: Path) -> Iterator[None]:
+    """Make the build after a failed one start from the last good environment.
 
+    Sphinx warns about a page only as it reads or writes it. Without this, a second try
+    would pass with the fault still there.
+    """
+    last_good = environment.with_name("last-good.pickle")
+    environment.parent.mkdir(exist_ok=True)
+    if not last_good.exists():
+        last_good.write_bytes(environment.read_bytes() if environment.exists() else b"")
+    elif last_good.stat().st_size:
+        shutil.copyfile(last_good, environment)
+    else:
+        environment.unlink(missing_ok=True)
+    yield
+    last_good.unlink()
+
+
+def _run_sphinx(project: Project) -> None:
     # Sphinx makes millions of long-lived objects, which the collector keeps rescanning.
     gc.set_threshold(100_000, 20, 20)
-    options = [
-        "--fail-on-warning",
-        "--quiet",
-        "--jobs=auto",
-        f"--doctree-dir={doctrees}",
-    ]
-    if build_main([*options, str(project.source), str(project.cache / "html")]):
+    try:
+        with patch_docutils(project.source), docutils_namespace():
+            app = Sphinx(
+                srcdir=project.source,
+                confdir=project.source,
+                outdir=project.cache / "html",
+                doctreedir=project.cache / "doctrees",
+                buildername="html",
+                status=None,
+                warningiserror=True,
+                parallel=os.cpu_count() or 1,
+            )
+            app.build()
+    except ExtensionError as error:
+        if isinstance(error.orig_exc, UserError):
+            raise error.orig_exc from None
+        raise
+    except (ConfigError, SphinxParallelError) as error:
+        raise UserError(f"The build failed: {error}") from None
+    if app.statuscode:
         raise UserError("The build failed: Sphinx's warnings above count as errors.")
-    unfinished.unlink()
 
 
 def _drop_outdated_cache(project: Project) -> None:

@@ -10,6 +10,8 @@ from typing import TypeVar
 from cuda_core_docs.runner.inside.main import REPORT
 
 T = TypeVar("T")
+# A named tuple that compiled code defines takes the importer for its module.
+HOMES = ("cuda.core", "_frozen_importlib")
 _seen: set[tuple[object, int]] = set()
 
 
@@ -36,7 +38,7 @@ def _name(value: object, member: str) -> str | None:
         return public.get(id(value))
     kind = value if isinstance(value, type) else type(value)
     for base in kind.__mro__:
-        if id(base) in public or str(base.__module__).startswith("cuda.core"):
+        if id(base) in public or str(base.__module__).startswith(HOMES):
             fields = getattr(base, "__dataclass_fields__", ())
             on_instance = base is kind and value is not kind
             if on_instance or member in dir(base) or member in fields:

@@ -32,6 +32,8 @@ class Gallery:
         config.html_static_path.append(str(HERE / "static"))
         config.templates_path.append(str(HERE / "templates"))
         config.html_sidebars["gallery/**"] = ["gallery-nav"]
+        # It objects to a space anywhere in the checkout's path. Names are checked.
+        config.suppress_warnings.append("sphinx_gallery.space_in_filename")
         config.sphinx_gallery_conf = {
             "examples_dirs": str(staging.staging_folder(catalog.project)),
             "gallery_dirs": "gallery",

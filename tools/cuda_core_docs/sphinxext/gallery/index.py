@@ -19,6 +19,12 @@ def plain(text: str) -> str:
     return ROLE.sub(r"``\1``", text)
 
 
+def _promise(summary: str) -> str:
+    """Pick the sentence that says what the reader will do, or else the first."""
+    sentences = re.split(r"(?<=\.) (?=[A-Z`:])", summary)
+    return next((s for s in sentences if "you will" in s.lower()), sentences[0])
+
+
 def render_index(catalog: Catalog, sections: list[Section]) -> str:
     topics = {t for state in catalog.scripts for t in state.example.needs.topics}
     thumbnails = {
@@ -26,7 +32,7 @@ def render_index(catalog: Catalog, sections: list[Section]) -> str:
         for name, path in make_thumbnails(catalog).items()
     }
     renderer = SphinxRenderer([Path(__file__).parent / "templates"])
-    renderer.env.filters.update(plain=plain, slug=make_id)
+    renderer.env.filters.update(plain=plain, promise=_promise, slug=make_id)
     return renderer.render(
         "index.rst.jinja",
         {

@@ -45,6 +45,8 @@ def finish(catalog: Catalog) -> None:
     for script in staging_folder(project).glob("*/*.py"):
         example = catalog.by_name[script.stem].example
         finish_notebook(example, _generated(project, example, ".ipynb"))
+        # With this file, sphinx-gallery would redo our code blocks, linking by name.
+        _generated(project, example, ".codeobj.json").unlink(missing_ok=True)
         script.replace(_generated(project, example, ".converted"))
 
 

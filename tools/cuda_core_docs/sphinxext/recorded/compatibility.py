@@ -7,6 +7,7 @@ from cuda_core_docs.records import State
 from cuda_core_docs.records.compatibility import current_trial
 from cuda_core_docs.sphinxext.catalog import Catalog
 from cuda_core_docs.sphinxext.recorded.provenance import TRIAL_WORDS
+from cuda_core_docs.sphinxext.tables import table
 
 UNTRIED = "not tried"
 
@@ -32,8 +33,8 @@ def compatibility_table(catalog: Catalog, docname: str) -> list[nodes.Element]:
     for state in catalog.scripts:
         words = []
         errors: dict[str, list[str]] = {}
-        for version, table in catalog.compatibility.items():
-            trial = current_trial(table, state.example)
+        for version, results in catalog.compatibility.items():
+            trial = current_trial(results, state.example)
             words.append(TRIAL_WORDS[trial.status] if trial else UNTRIED)
             if trial and trial.status == "failed":
                 errors.setdefault(trial.detail, []).append(version)
@@ -41,22 +42,17 @@ def compatibility_table(catalog: Catalog, docname: str) -> list[nodes.Element]:
         for version, word in zip(versions, words, strict=True):
             passed[version] += word == "passed"
         marks = [nodes.inline(text=w, classes=[nodes.make_id(w)]) for w in words]
-        rows.append(_row([link_to(state, docname), *marks]))
+        rows.append([link_to(state, docname), *marks])
         for error, failed in errors.items():
             line = nodes.paragraph("", "", link_to(state, docname))
             line += [nodes.Text(f", {', '.join(failed)}: "), nodes.literal(text=error)]
             failures += nodes.list_item("", line)
 
     totals = [f"Passed, of {len(rows)}", *map(str, passed.values())]
-    group = nodes.tgroup(cols=len(totals))
-    group.extend(nodes.colspec(colwidth=1) for _ in totals)
-    group += nodes.thead("", _row([nodes.Text(t) for t in ("Example", *versions)]))
-    group += nodes.tbody("", _row([nodes.strong(text=t) for t in totals]), *rows)
-    result: list[nodes.Element] = [nodes.table("", group, classes=["trials"])]
+    bold = [nodes.strong(text=total) for total in totals]
+    result: list[nodes.Element] = [
+        table(["Example", *versions], [bold, *rows], "trials")
+    ]
     if failures.children:
         result += [nodes.rubric(text="The first error in each failure"), failures]
     return result
-
-
-def _row(cells: list[nodes.Node]) -> nodes.row:
-    return nodes.row("", *(nodes.entry("", nodes.paragraph("", "", c)) for c in cells))

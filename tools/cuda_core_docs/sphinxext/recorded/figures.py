@@ -12,6 +12,14 @@ from cuda_core_docs.project import Project
 
 logger = logging.getLogger(__name__)
 
+# CUDA tells kinds of node apart by shapes that take much room. We use colour.
+FILLS = {
+    "octagon": "#d5ecef",
+    "trapezium": "#fbe9c6",
+    "invtrapezium": "#fbe9c6",
+    "record": "#e7def6",
+}
+
 
 def picture_of(project: Project, figure: str) -> Path | None:
     """Return a figure's image file. A graph is drawn the first time it is asked for."""
@@ -54,10 +62,20 @@ def _draw(dot: str) -> bytes:
 
 
 def _restyle(graph: Any) -> None:
-    """Change fonts and colours only: the nodes, edges and words stay CUDA's own."""
+    """Change only the look: the nodes, edges and words stay CUDA's own."""
     font = {"fontname": "Helvetica", "fontsize": "12"}
     graph.graph_attr.update(font, bgcolor="transparent", ranksep="0.35", pad="0.1")
+    for cluster in graph.subgraphs():
+        cluster.graph_attr.update(font, style="dashed,rounded", color="#8a989c")
     for node in graph.nodes():
-        node.attr.update(font, style="filled", fillcolor="#e6f1f3", color="#1f6470")
+        shape = node.attr.get("shape")
+        node.attr.update(
+            font,
+            shape="Mrecord" if shape == "record" else "box",
+            style="filled,rounded",
+            fillcolor=FILLS.get(shape, "#eeeeee"),
+            color="#46555a",
+            margin="0.15,0.06",
+        )
     for edge in graph.edges():
         edge.attr.update(font, color="#46555a")

@@ -1,0 +1,89 @@
+"""`list`, `copy`, `run` and `new`, and the wheel outside any checkout."""
+
+import os
+import subprocess
+import sys
+import zipfile
+
+import uv
+from conftest import REPO
+
+from cuda_core_docs.examples import load
+
+
+def test_list_shows_names_and_titles(checkout):
+    checkout.script("vector_add", "print(1)", title="Add two vectors")
+    assert checkout.run("list").split(None, 2) == [
+        "vector_add",
+        "basics",
+        "Add two vectors\n",
+    ]
+
+
+def test_copy_suggests_near_names_and_overwrites_nothing_unasked(checkout, tmp_path):
+    source = checkout.script("vector_add", "print(1)")
+    for typo in ("vectr_add", "vector_add.py", "Vector"):
+        assert "Did you mean vector_add?" in checkout.run("copy", typo, status=1)
+    folder = tmp_path / "new földer"
+    checkout.run("copy", "vector_add", folder)
+    copy = folder / "vector_add.py"
+    assert copy.read_bytes() == source.read_bytes()
+    copy.write_text("my edits")
+    assert "--force" in checkout.run("copy", "vector_add", folder, status=1)
+    assert copy.read_text() == "my edits"
+    checkout.run("copy", "vector_add", folder, "--force")
+    assert copy.read_bytes() == source.read_bytes()
+
+
+def test_run_gets_the_declared_packages_and_passes_the_status_on(checkout, tmp_path):
+    wheel = tmp_path / "widget-1-py3-none-any.whl"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.writestr("widget.py", "SIZE = 42")
+        info = "widget-1.dist-info"
+        archive.writestr(
+            f"{info}/METADATA", "Metadata-Version: 2.1\nName: widget\nVersion: 1\n"
+        )
+        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        archive.writestr(f"{info}/RECORD", "")
+    path = checkout.script("uses", "import widget; print(widget.SIZE); exit(77)")
+    text = path.read_text().replace("[]", f'["widget @ {wheel.as_uri()}"]')
+    path.write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
+    env = {"UV_OFFLINE": "1", "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    assert checkout.run("run", "uses", status=77, **env).endswith("42\n")
+
+
+def test_new_starts_a_valid_example_and_replaces_none(checkout):
+    checkout.write("gallery/basics/GALLERY_HEADER.rst", "Basics\n======\n")
+    assert checkout.run("new", "basics", "my_idea") == "gallery/basics/my_idea.py\n"
+    example = load(checkout.project.gallery / "basics" / "my_idea.py")
+    assert (example.title, len(example.cells)) == ("My idea", 2)
+    assert "has that name already" in checkout.run("new", "basics", "my_idea", status=1)
+    assert "Choose: basics" in checkout.run("new", "nowhere", "other", status=1)
+    assert "can't name" in checkout.run("new", "basics", "../other", status=1)
+
+
+def test_the_wheel_builds_the_same_site_outside_a_checkout(site, tmp_path):
+    build = [uv.find_uv_bin(), "build", "--quiet", "--wheel", "--no-build-isolation"]
+    subprocess.run([*build, "-p", sys.executable, "-o", tmp_path, REPO], check=True)
+    installed, work = tmp_path / "installed", tmp_path / "work"
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(installed)
+    work.mkdir()
+    before = sorted(installed.rglob("*"))
+    env = os.environ | {
+        "PYTHONPATH": str(installed),
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "XDG_CACHE_HOME": str(tmp_path / "cache"),
+    }
+    for arguments in (["copy", "vector_add"], ["build", "-o", "site"]):
+        command = [sys.executable, "-m", "cuda_core_docs", *arguments]
+        subprocess.run(command, cwd=work, env=env, check=True)
+
+    assert sorted(installed.rglob("*")) == before
+    assert sorted(path.name for path in work.iterdir()) == ["site", "vector_add.py"]
+    names = (site / ".site-files").read_text(encoding="utf-8").splitlines()
+    assert [
+        name
+        for name in [".site-files", *names]
+        if (site / name).read_bytes() != (work / "site" / name).read_bytes()
+    ] == []

@@ -1,0 +1,1 @@
+"""Measure the author's loop against plain autosummary."""

@@ -1,0 +1,119 @@
+"""Measure building the real site, beside plain autosummary of the same API."""
+
+import importlib
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from cuda_core_docs.api.inventory import MODULES
+from cuda_core_docs.bench.measure import Cost, median_of, run_module
+from cuda_core_docs.examples import find_scripts
+from cuda_core_docs.project import Project
+from cuda_core_docs.records.format import Measurement
+
+BASELINE_CONF = """
+extensions = ["sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
+html_theme = "pydata_sphinx_theme"
+# Printing a default stream's value needs a driver.
+autodoc_default_options = {"members": True, "no-value": True}
+"""
+
+
+def copy_project(project: Project, root: Path) -> Project:
+    """Copy what the site is built from, so that measuring disturbs no checkout."""
+    copy = Project(root)
+    for name in ("source", "gallery", "records", "api_history"):
+        shutil.copytree(getattr(project, name), getattr(copy, name))
+    shutil.copy(project.root / "pyproject.toml", root)
+    return copy
+
+
+def command(project: Project, *arguments: str) -> Cost:
+    return run_module(project.root, "cuda_core_docs", *arguments)
+
+
+def measure_builds(original: Project, scratch: Path) -> Iterator[Measurement]:
+    plain = _write_baseline(scratch / "baseline")
+    arguments = ("sphinx", "--quiet", "--jobs=auto", ".", "html")
+    plain_cold = run_module(plain, *arguments).seconds
+    plain_idle = median_of(3, lambda: run_module(plain, *arguments)).seconds
+    plain_pages = _count_pages(plain / "html")
+
+    project = copy_project(original, scratch / "first")
+    cold = command(project, "build")
+    pages = _count_pages(project.site)
+    ratio = (cold.seconds / pages) / (plain_cold / plain_pages)
+    yield Measurement(
+        "Cold build",
+        f"{cold.seconds:.1f} s for {pages} pages: {ratio:.2f} times, page for page",
+        f"{plain_cold:.1f} s for {plain_pages} pages",
+        "at most 1.25 times",
+        ratio <= 1.25,
+    )
+    memory = f"{cold.mebibytes:.0f} MiB"
+    yield Measurement("Its memory", memory, "", "under 1 GiB", cold.mebibytes < 1024)
+    size = sum(map(len, _read_site(project).values())) / 1e6
+    yield Measurement("The built site", f"{size:.1f} MB", "", "under 30 MB", size < 30)
+
+    idle = f"{plain_idle:.2f} s with nothing changed"
+    edits = {
+        "one page": (project.source / "learn" / "ten-minutes.md", "\nMore prose.\n"),
+        "one example's prose": (find_scripts(project)[0].path, "\n# %%\n# More.\n"),
+    }
+    for what, (path, text) in edits.items():
+        seconds = _rebuild_after(project, path, text)
+        what = f"Rebuild after editing {what}"
+        yield Measurement(
+            what, f"{seconds:.2f} s", idle, "no slower", seconds <= plain_idle
+        )
+    for name, what in (("check", "check"), ("record", "record, with nothing stale")):
+        seconds = _quick_command(project, name)
+        met = seconds < plain_idle / 10
+        yield Measurement(what, f"{seconds:.2f} s", idle, "under a tenth", met)
+
+    again = copy_project(project, scratch / "second copy")
+    command(again, "build")
+    first, second = _read_site(project), _read_site(again)
+    differ = {name for name, _ in first.items() ^ second.items()}
+    some = f", such as {', '.join(sorted(differ)[:3])}" if differ else ""
+    yield Measurement(
+        "The edited site, against a clean build in another folder",
+        f"{len(differ)} of {len(first)} files differ{some}",
+        "",
+        "none",
+        not differ,
+    )
+
+
+def _rebuild_after(project: Project, path: Path, text: str) -> float:
+    def edit_and_build() -> Cost:
+        path.write_bytes(path.read_bytes() + text.encode())
+        return command(project, "build")
+
+    return median_of(3, edit_and_build).seconds
+
+
+def _quick_command(project: Project, name: str) -> float:
+    return median_of(5, lambda: command(project, name)).seconds
+
+
+def _write_baseline(folder: Path) -> Path:
+    names = [
+        f"   {module}.{name}\n"
+        for module in MODULES
+        for name in importlib.import_module(module).__all__
+    ]
+    folder.mkdir()
+    (folder / "conf.py").write_text(BASELINE_CONF)
+    index = "API\n===\n\n.. autosummary::\n   :toctree: generated\n\n"
+    (folder / "index.rst").write_text(index + "".join(names))
+    return folder
+
+
+def _count_pages(site: Path) -> int:
+    return sum("_static" not in path.parts for path in site.rglob("*.html"))
+
+
+def _read_site(project: Project) -> dict[str, bytes]:
+    files = filter(Path.is_file, project.site.rglob("*"))
+    return {p.relative_to(project.site).as_posix(): p.read_bytes() for p in files}

@@ -1,0 +1,56 @@
+"""Measure what the runner costs, on a GPU."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+
+from cuda_core_docs.examples import Example, find_examples, find_scripts
+from cuda_core_docs.project import Project
+from cuda_core_docs.records import get_state
+from cuda_core_docs.records.format import Measurement
+from cuda_core_docs.runner.execute import execute
+
+SAMPLE_STEP = 9
+
+
+def measure_recording(project: Project) -> Iterator[Measurement]:
+    """Record everything afresh, in this checkout. Then time a sample both ways."""
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "cuda_core_docs", "record", "--all"]
+    failed = subprocess.run(command, cwd=project.root).returncode
+    seconds = time.perf_counter() - start
+    yield Measurement(
+        f"record --all, with the sanitizer: {len(find_examples(project))} files",
+        f"{seconds:.0f} s" + (", but some failed" if failed else ""),
+        "",
+        "under 300 s",
+        seconds < 300 and not failed,
+    )
+
+    scripts = [each for each in find_scripts(project) if get_state(project, each).ran]
+    sample = scripts[::SAMPLE_STEP]
+    direct = through_runner = 0.0
+    for example in sample:  # In turn, so that drift affects both alike.
+        direct += _run_directly(example)
+        through_runner += execute(example).duration
+    added = through_runner / direct - 1
+    yield Measurement(
+        f"The runner's plain run of {len(sample)} scripts, one at a time",
+        f"{through_runner:.1f} s: {added:+.0%}",
+        f"{direct:.1f} s with python alone",
+        "at most +10%",
+        added <= 0.1,
+    )
+
+
+def _run_directly(example: Example) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, shutil.copy(example.path, folder)]
+        env = os.environ | {"MPLBACKEND": "agg"}
+        start = time.perf_counter()
+        subprocess.run(command, cwd=folder, env=env, check=True, capture_output=True)
+        return time.perf_counter() - start
