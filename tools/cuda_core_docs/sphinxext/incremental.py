@@ -16,6 +16,12 @@ from sphinx.util.typing import ExtensionMetadata
 from cuda_core_docs.sphinxext.catalog import catalog_of
 
 
+def on_builder_inited(app: Sphinx) -> None:
+    """MyST-NB copies its stylesheet last, so only a rebuild would see its checksum."""
+    for path in Path(app.outdir).glob("_static/mystnb.*.css"):
+        path.unlink()
+
+
 def on_doctree_read(app: Sphinx, doctree: nodes.document) -> None:
     """A MyST link to a heading of another page depends on that page's headings."""
     for link in doctree.findall(addnodes.pending_xref):
@@ -64,6 +70,7 @@ def _gallery_headers(app: Sphinx) -> list[Path]:
 
 
 def setup(app: Sphinx) -> ExtensionMetadata:
+    app.connect("builder-inited", on_builder_inited)
     app.connect("doctree-read", on_doctree_read)
     app.connect("env-updated", on_env_updated)
     # Before anything that indexes the built pages.
