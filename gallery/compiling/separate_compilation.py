@@ -107,8 +107,7 @@ stream.close()
 # The declaration and the definition must agree in their parameter types. A
 # definition for ``double`` is a different function, and the link fails. The log
 # gives the missing name in mangled form, where the final ``f`` stands for ``float``.
-# Trust that name more than the file's, which may not be the caller. Note that this
-# exception is not a :class:`~cuda.core.CUDAError`.
+# Note that this exception is not a :class:`~cuda.core.CUDAError`.
 wrong = compile_piece("wrong.cu", "__device__ double activate(double x) { return x; }")
 linker = Linker(caller, wrong, options=LinkerOptions(arch=arch))
 try:
