@@ -25,12 +25,12 @@ runs:
         echo "$VIRTUAL_ENV/bin" >> "$GITHUB_PATH"
         pip install --quiet uv
         if [ "$PURPOSE" = publish ]; then
-          uv pip install --group publish
+          uv pip install --constraints constraints.txt --group publish
           uv pip install --no-deps --editable .
           # git asks gh, which reads GITHUB_TOKEN, so the token is in no file or address.
           git config --global credential.helper '!gh auth git-credential'
         else
-          uv pip install --editable .
+          uv pip install --constraints constraints.txt --editable .
         fi
         if [ "$PURPOSE" = examples ]; then
           cuda-core-docs list --requirements > "$RUNNER_TEMP/requirements.txt"

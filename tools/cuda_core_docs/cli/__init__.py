@@ -27,6 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     try:
         status: int = args.handler(args)
+    except BrokenPipeError:  # As in `list | head`.
+        return 1
     except (UserError, OSError) as error:
         print(error, file=sys.stderr)
         return 1
