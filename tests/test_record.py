@@ -237,7 +237,7 @@ def test_scrub_hides_names_and_keeps_text_that_only_looks_like_a_path(monkeypatc
     assert scrub("ada@lab-7 adapts", []) == "<user>@<host> adapts"
     text = "3 GB/s, a/b/c, </b>, 1 /2/3, https://example.org/usr/x"
     assert scrub(text, []) == text
-    assert scrub("10%\r100%\r\n\x1b[31mred\x1b[0m\x07", []) == "100%\nred\ufffd"
+    assert scrub("10%\r100%\r\n\x1b[31mred\x1b[0m\x07\0", []) == "100%\nred\ufffd"
 
 
 def test_compat_stores_each_result_and_reruns_only_what_changed(checkout):

@@ -17,7 +17,8 @@ GENERIC = {"root", "user", "admin", "runner", "localhost", "gpu", "cuda", "build
 
 def scrub(text: str, folders: Iterable[Path]) -> str:
     """Drop terminal codes, and shorten paths, first of all those under `folders`."""
-    text = ESCAPE.sub("", text).replace("\r\n", "\n")
+    # NVRTC ends its logs with NUL, which a terminal does not show.
+    text = ESCAPE.sub("", text).replace("\r\n", "\n").replace("\0", "")
     text = CONTROL.sub("\ufffd", OVERWRITTEN.sub("", text).replace("\r", ""))
     for folder in folders:
         text = text.replace(f"{folder}/", "").replace(str(folder), ".")
