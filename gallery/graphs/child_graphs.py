@@ -130,10 +130,10 @@ graph.close()
 # %%
 # In a definition, any child will do. The old copy is destroyed, so objects that
 # referred to it stop being valid.
-first.update(weak)
+first.update(stage(0.2).graph_definition)
 print("the old child is valid:", inside.is_valid)
 graph = definition.instantiate()
-run(0.1, 0.25)
+run(0.2, 0.25)
 
 graph.close()
 stream.close()

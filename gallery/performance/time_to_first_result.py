@@ -138,7 +138,7 @@ ax.invert_yaxis()
 fig.legend(loc="outside upper center", ncols=4, frameon=False)
 plt.show()
 
-print(f"peer: a cold compile, {left[0]:,.0f} ms")
+print(f"peer: with an empty cache, {left[0]:,.0f} ms")
 print(f"best: {left[1]:,.0f} ms to the first result, from the cache")
 
 # %%
