@@ -5,6 +5,7 @@ themselves, so that ``check`` starts fast and ``record`` works without Sphinx.
 """
 
 import argparse
+import gc
 import importlib
 import pkgutil
 import sys
@@ -17,6 +18,8 @@ Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Imports and Sphinx make long-lived objects, which the collector keeps rescanning.
+    gc.set_threshold(100_000, 20, 20)
     parser = argparse.ArgumentParser(
         prog="cuda-core-docs",
         description="Build, record and publish the cuda.core documentation.",

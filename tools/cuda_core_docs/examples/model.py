@@ -1,6 +1,5 @@
 """What an example is, whether it was written as a script or as a notebook."""
 
-import ast
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -85,7 +84,7 @@ def make_cell(path: Path, code: str, line: int, **flags: bool) -> Cell:
     blank = next((i for i, text in enumerate(lines) if text.strip()), 0)
     cell = Cell("\n".join(lines[blank:]), line + blank, **flags)
     try:
-        ast.parse(cell.source)
+        compile(cell.source, path, "exec", dont_inherit=True)
     except SyntaxError as error:
         problem = f"syntax error: {error.msg} (each cell must be complete in itself)"
         raise ExampleError(path, error.lineno or cell.line, problem) from None

@@ -71,7 +71,7 @@ def _read_cell(path: Path, content: str, line: int) -> Cell:
 
 def _read_yaml(path: Path, line: int, text: str) -> dict[str, Any]:
     try:
-        value = yaml.safe_load(text) if text else {}
+        value = yaml.load(text, yaml.CSafeLoader) if text else {}
     except yaml.MarkedYAMLError as error:
         line += error.problem_mark.line if error.problem_mark else 0
         raise ExampleError(path, line, f"broken YAML: {error.problem}") from None

@@ -21,7 +21,8 @@ TITLE = re.compile(r"\s*(?P<title>\S.*)\n(?P<rule>={3,})[ \t]*(?:\n|$)\s*")
 
 def parse_script(path: Path, text: str) -> Example:
     try:
-        module = ast.parse(text)
+        # Only the head, which has the docstring. Each cell is checked on its own.
+        module = ast.parse(PROSE.split(text, maxsplit=1)[0])
     except SyntaxError as error:
         problem = f"syntax error: {error.msg}"
         raise ExampleError(path, error.lineno or 1, problem) from None

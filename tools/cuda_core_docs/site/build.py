@@ -1,6 +1,5 @@
 """Run Sphinx in the cache. The site is copied out only if the build succeeds."""
 
-import gc
 import hashlib
 import os
 import shutil
@@ -74,8 +73,6 @@ def _kept_only_if_good(environment: Path) -> Iterator[None]:
 
 
 def _run_sphinx(project: Project) -> None:
-    # Sphinx makes millions of long-lived objects, which the collector keeps rescanning.
-    gc.set_threshold(100_000, 20, 20)
     try:
         with patch_docutils(project.source), docutils_namespace():
             app = Sphinx(

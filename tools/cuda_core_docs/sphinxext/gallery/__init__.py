@@ -58,7 +58,6 @@ class Gallery:
         state = catalog_of(app).by_docname.get(app.env.docname)
         if not state or state.example.kind != "script":
             return
-        app.env.note_dependency(f"{state.example.name}.py")
         # These hold sphinx-gallery's download links, which the toolbar replaces.
         for only in list(doctree.findall(addnodes.only)):
             only.parent.remove(only)
