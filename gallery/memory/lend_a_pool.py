@@ -67,7 +67,8 @@ SUCCESS = driver.CUresult.CUDA_SUCCESS
 def make_sevens(n: int, pool: driver.CUmemoryPool, stream: driver.CUstream) -> int:
     status, address = driver.cuMemAllocFromPoolAsync(4 * n, pool, stream)
     assert status == SUCCESS
-    assert driver.cuMemsetD32Async(address, 7, n, stream) == (SUCCESS,)
+    (status,) = driver.cuMemsetD32Async(address, 7, n, stream)
+    assert status == SUCCESS
     return int(address)
 
 
@@ -111,13 +112,15 @@ print(f"dropped: {pool.attributes.used_mem_current:,} bytes used")
 # Make ours current, and they use it without knowing. We put the old one back
 # afterwards.
 shared = DeviceMemoryResource(device)  # No options: the pool that is current now.
-assert driver.cuDeviceSetMemPool(device.device_id, pool.handle) == (SUCCESS,)
+(status,) = driver.cuDeviceSetMemPool(device.device_id, pool.handle)
+assert status == SUCCESS
 status, address = driver.cuMemAllocAsync(MiB, stream.handle)
 assert status == SUCCESS and pool.attributes.used_mem_current == MiB
 print(f"a plain allocation took {pool.attributes.used_mem_current:,} bytes of our pool")
 
 pool.deallocate(address, MiB, stream=stream)
-assert driver.cuDeviceSetMemPool(device.device_id, shared.handle) == (SUCCESS,)
+(status,) = driver.cuDeviceSetMemPool(device.device_id, shared.handle)
+assert status == SUCCESS
 
 # %%
 # Give the memory back

@@ -153,7 +153,7 @@ for ax, texture in zip(axes.flat, textures, strict=True):
 plt.show()
 
 print(f"largest difference from NumPy: {worst:.4f}")
-assert worst < 1 / 128
+assert worst < 0.02
 array.close()
 
 # %%

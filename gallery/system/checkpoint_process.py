@@ -68,7 +68,8 @@ if __name__ == "__main__":
     child = spawn.Process(target=worker, args=(far_end,), daemon=True)
     child.start()
     far_end.close()  # So that recv() fails, and doesn't hang, if the worker dies.
-    assert pipe.recv() == "ready"
+    reply = pipe.recv()
+    assert reply == "ready"
 
     process = checkpoint.Process(child.pid)
     assert process.pid == child.pid
@@ -113,7 +114,8 @@ if __name__ == "__main__":
 # the whole process to save it to disk, such as CRIU, must let that one thread run, and
 # ``restore_thread_id`` says which it is.
 if __name__ == "__main__":
-    print(f"that is its main thread: {process.restore_thread_id == child.pid}")
+    separate = process.restore_thread_id != child.pid
+    print(f"the restore thread is separate from the main thread: {separate}")
     pipe.send("report")
     low, high = pipe.recv()
     child.join()

@@ -123,7 +123,8 @@ if __name__ == "__main__":
         gpu_part = gpu_pool.uuid, data.ipc_descriptor
         host_part = host_pool.uuid, result.ipc_descriptor
         pipe.send((ready.ipc_descriptor, gpu_part, host_part))
-        assert pipe.recv() == "done"
+        reply = pipe.recv()
+        assert reply == "done"
 
         values = np.from_dlpack(result).view(np.int32).copy()
         np.testing.assert_array_equal(values, 11 * job)

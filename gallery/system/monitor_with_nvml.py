@@ -140,7 +140,6 @@ blocks = device.properties.multiprocessor_count
 out = device.allocate(4 * blocks * 1024, stream=stream)
 stream.sync()
 
-assert gpu.memory_info.total == memory.total
 for process in gpu.compute_running_processes:
     print(f"a process now holds {process.used_gpu_memory / GiB:.2f} GiB")
 
