@@ -15,11 +15,21 @@ from sphinx.util.typing import ExtensionMetadata
 
 from cuda_core_docs.sphinxext.catalog import catalog_of
 
+FEW_PAGES = 10
+
 
 def on_builder_inited(app: Sphinx) -> None:
     """MyST-NB copies its stylesheet last, so only a rebuild would see its checksum."""
     for path in Path(app.outdir).glob("_static/mystnb.*.css"):
         path.unlink()
+
+
+def on_env_before_read_docs(
+    app: Sphinx, env: BuildEnvironment, docnames: list[str]
+) -> None:
+    """For a few pages, passing the environment to workers costs more than it saves."""
+    if 0 < len(docnames) < FEW_PAGES:
+        app.parallel = 1
 
 
 def on_doctree_read(app: Sphinx, doctree: nodes.document) -> None:
@@ -71,6 +81,7 @@ def _gallery_headers(app: Sphinx) -> list[Path]:
 
 def setup(app: Sphinx) -> ExtensionMetadata:
     app.connect("builder-inited", on_builder_inited)
+    app.connect("env-before-read-docs", on_env_before_read_docs)
     app.connect("doctree-read", on_doctree_read)
     app.connect("env-updated", on_env_updated)
     # Before anything that indexes the built pages.
