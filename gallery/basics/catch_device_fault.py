@@ -111,7 +111,8 @@ for what, attempt in attempts.items():
 # ----------------------
 # When Python drops an object, there is no caller to raise an exception to. cuda.core
 # reports such failures as a :class:`~cuda.core.CUDAWarning`. A burst of these as a
-# program exits is an echo: look for the first error above them.
+# program exits usually means that something failed earlier, so look for the first error
+# above them.
 with warnings.catch_warnings(record=True) as caught:
     warnings.simplefilter("always", CUDAWarning)
     out = stream = store = None
@@ -124,7 +125,7 @@ for warning in caught:
 # The mistake to avoid
 # --------------------
 # Don't catch a fault and try again. Save what you have on the host, and start a new
-# process; in a notebook, restart the kernel. A service that must survive faults
+# process; in a notebook, restart the Python session. A service that must survive faults
 # should run its kernels in a worker process that it can replace.
 #
 # And don't trust the traceback's line, which shows only where the fault was noticed.

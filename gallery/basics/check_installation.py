@@ -119,7 +119,8 @@ if core:
 # %%
 # The compiler, the linker and the headers
 # ----------------------------------------
-# Compiling needs no GPU. Only NVRTC is required, so the rest are notes.
+# Compiling needs no GPU. Only NVRTC, the compiler, is required. The linker and the
+# headers are optional, so a missing one gets a note and does not count as a problem.
 source = 'extern "C" __global__ void answer(int* x) { *x = 42; }'
 nvrtc_version = None
 if core:

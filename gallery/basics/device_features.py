@@ -17,12 +17,12 @@ to compare when a program works on one machine and fails on another.
 # %%
 # Launches and streams
 # --------------------
-# Every answer is an attribute of :attr:`Device.properties
-# <cuda.core.Device.properties>`. The first three guard
-# :doc:`/gallery/launching/cooperative_launch`,
+# Every answer is an attribute of
+# :attr:`Device.properties <cuda.core.Device.properties>`. The first three say whether
+# you can run :doc:`/gallery/launching/cooperative_launch`,
 # :doc:`/gallery/launching/thread_block_clusters` and
-# :doc:`/gallery/launching/tensor_maps`. The rest say whether work on different
-# streams can really overlap.
+# :doc:`/gallery/launching/tensor_maps`. The rest say whether work on different streams
+# can really overlap.
 from cuda.core import Device
 
 gpu = Device().properties
@@ -49,9 +49,10 @@ report(
 # %%
 # Who else uses the GPU
 # ---------------------
-# These explain failures that come from a machine's set-up. A GPU that drives a
-# display may end any kernel that runs for a few seconds. A compute mode other than 0
-# keeps a second process out. MPS is a service that lets processes run side by side.
+# These explain failures that come from a machine's set-up. A GPU that drives a display
+# may end any kernel that runs for a few seconds. A compute mode other than 0 keeps out
+# a second process, or all of them. MPS is a service that lets processes run side by
+# side.
 report(
     {
         "long kernels are ended": gpu.kernel_exec_timeout,
@@ -86,9 +87,9 @@ report(
 # %%
 # Reaching host memory
 # --------------------
-# Almost any GPU can use *pinned* host memory. Only some machines let a kernel use
-# *pageable* memory, such as a plain NumPy array. Code that relies on that by
-# accident faults everywhere else.
+# Almost any GPU can use *pinned* host memory, which the operating system has promised
+# not to move. Only some machines let a kernel use the ordinary *pageable* kind, such as
+# a plain NumPy array. Code that relies on that by accident faults everywhere else.
 report(
     {
         "CPU and GPU have the same physical memory": gpu.integrated,
@@ -127,8 +128,9 @@ report(
 # %%
 # The largest texture
 # -------------------
-# A texture's size limit depends on its kind, and is counted in elements. For a
-# layered texture, the last number is the count of layers. A texture over a plain
+# A :doc:`texture </gallery/memory/textures>` is an image that kernels read through
+# sampling hardware. Its size limit depends on its kind, and is counted in elements. For
+# a layered texture, the last number is the count of layers. A texture over a plain
 # buffer also has rules for alignment, in bytes.
 report(
     {

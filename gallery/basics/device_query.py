@@ -17,8 +17,9 @@ kernel: how much runs at once, how large a launch can be, and how fast memory is
 # List the devices
 # ----------------
 # A :class:`~cuda.core.Device` answers questions without being made current, so this
-# takes no GPU memory. The *compute capability* is the hardware's generation. Compare
-# it as a tuple; ``arch`` is the same number in the form that compilers want.
+# takes no GPU memory. The *compute capability* is the hardware's generation. Compare it
+# as a tuple; ``arch`` is the same number in the form that compilers want. Every GPU can
+# reach its own memory; to reach another's, see :doc:`/gallery/system/peer_access`.
 from cuda.core import Device
 
 devices = Device.get_all_devices()
@@ -32,10 +33,10 @@ for device in devices:
 # %%
 # How much runs at once
 # ---------------------
-# ``Device()`` is the current device, or device 0 if there is none yet. Its work is
-# done by *multiprocessors*. Each holds several blocks, and runs their threads in
-# groups called *warps*. A launch with fewer threads than the total below can't fill
-# the GPU.
+# ``Device()`` is the current device, or device 0 if there is none yet. Its work is done
+# by *multiprocessors*. Each holds several blocks, and runs their threads in groups
+# called *warps*. The threads keep their variables in its *registers*. A launch with
+# fewer threads than the total below can't fill the GPU.
 device = Device()
 gpu = device.properties
 resident = gpu.multiprocessor_count * gpu.max_threads_per_multiprocessor
@@ -63,7 +64,8 @@ print(f"grid: {grid}")
 # Memory, from near to far
 # ------------------------
 # *Shared* memory is on the chip and belongs to a block. *Constant* memory holds small
-# read-only tables. Everything else is in *global* memory, behind the L2 cache.
+# read-only tables. Everything else is in *global* memory, behind a cache called *L2*
+# that the whole GPU shares.
 sizes = {
     "shared, for each block": gpu.max_shared_memory_per_block,
     "  if the kernel opts in": gpu.max_shared_memory_per_block_optin,

@@ -17,8 +17,8 @@ when the types disagree.
 # %%
 # Kernels that report what they got
 # ---------------------------------
-# Each one writes what it received to ``out``, an array in pinned host memory that
-# both sides can use.
+# Each one writes what it received to ``out``, an array in
+# :term:`pinned host memory <pinned memory>` that both the CPU and the GPU can use.
 import ctypes
 
 import numpy as np
@@ -79,8 +79,9 @@ np.testing.assert_array_equal(received, [1, -7, 0.5, 0.1, 3, 4])
 print(received)
 
 # %%
-# A kernel can tell you each parameter's size in bytes, though not its type. That
-# is enough to catch most mistakes in a test.
+# A kernel can tell you each parameter's size in bytes, though not its type. In a test,
+# comparing sizes catches an ``np.float64`` passed for a ``float``. It can't catch an
+# ``np.int32``, which has the same size.
 print(f"{scalars.num_arguments} arguments")
 for index, parameter in enumerate(scalars.arguments_info):
     print(f"  {index}: size {parameter.size:2}, at offset {parameter.offset}")

@@ -12,17 +12,18 @@
 Count clock cycles inside a kernel
 ==================================
 
-Events time whole kernels. To time a few lines within one, read the GPU's cycle
-counter. You will use it to measure a single load, and see the caches appear.
+:term:`Events <event>` time whole kernels. To time a few lines within one, read the
+GPU's cycle counter. You will use it to measure a single load, and see the caches
+appear.
 """
 
 # %%
 # Time a chain of loads
 # ---------------------
-# ``clock64()`` returns the cycle count of the multiprocessor that the thread is on.
-# A GPU doesn't wait for a load until the value is needed, so two readings around one
-# load measure almost nothing. In this kernel each load gives the address of the
-# next, and none can start early.
+# ``clock64()`` returns the cycle count of the :term:`multiprocessor <SM>` that the
+# thread is on. A GPU doesn't wait for a load until the value is needed, so two readings
+# around one load measure almost nothing. In this kernel each load gives the address of
+# the next, and none can start early.
 import sys
 
 import matplotlib.pyplot as plt
@@ -123,5 +124,5 @@ plt.show()
 # --------------------
 # Every multiprocessor has its own counter, so never subtract readings from different
 # blocks. And cycles are not seconds: the clock speeds up and slows down with load and
-# temperature. For elapsed time, use events, as
-# :doc:`/gallery/launching/tune_block_size` does.
+# temperature. For elapsed time, use events, as :doc:`/gallery/streams/time_with_events`
+# does.

@@ -69,9 +69,10 @@ stream.sync()
 # %%
 # Print only what is wrong
 # ------------------------
-# A real launch has too many threads to let them all speak. Put the ``printf`` behind
-# a condition. Here two bad values hide among a million good ones. The array is in
-# pinned host memory, which a kernel can read and write in place.
+# A real launch has too many threads to let them all speak. Put the ``printf`` behind a
+# condition. Here two bad values hide among a million good ones. The array is in
+# :term:`pinned host memory <pinned memory>`, which a kernel can read and write in
+# place.
 n = 1_000_003
 buffer = LegacyPinnedMemoryResource().allocate(4 * n)
 x = np.from_dlpack(buffer).view(np.float32)

@@ -20,7 +20,7 @@ large. The result shows where the GPU starts to win, and what copying costs.
 # The same formula, twice
 # -----------------------
 # NumPy makes a pass over memory for each operation, on one CPU core. The kernel does
-# them all while the value is in a register.
+# them all while the value is in a :term:`register`.
 import sys
 import timeit
 

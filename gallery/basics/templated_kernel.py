@@ -16,9 +16,9 @@ pick the right version from an array's dtype.
 # %%
 # Name the versions that you want
 # -------------------------------
-# The kernel computes ``y = a*x + y``, known as *saxpy* in single precision. A
-# template alone produces no code. List each version in ``name_expressions``, spelled
-# as you would in C++, and the compiler makes those.
+# The kernel computes ``y = a*x + y``, which is where the name *axpy* comes from. A
+# template alone produces no code. List each version in ``name_expressions``, spelled as
+# you would in C++, and the compiler makes those.
 import numpy as np
 from cuda.core import (
     CUDAError,
@@ -66,7 +66,8 @@ kernels = {dtype: code.get_kernel(name) for dtype, name in names.items()}
 # Choose by dtype
 # ---------------
 # The scalar ``a`` has type ``T`` too, so convert it with the array's own type. The
-# arrays are in pinned host memory, which a kernel can read and write in place.
+# arrays are in :term:`pinned host memory <pinned memory>`, which a kernel can read and
+# write in place.
 n = 10_007
 config = LaunchConfig(grid=(n + 255) // 256, block=256)
 pinned = LegacyPinnedMemoryResource()

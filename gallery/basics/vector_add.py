@@ -16,10 +16,14 @@ cuda.core program has these same steps, so this is a good file to start from.
 # %%
 # Write and compile the kernel
 # ----------------------------
-# A *kernel* is a function that the GPU runs in many threads at once. Each thread
-# works out its own index and adds one pair of numbers. Threads come in whole
-# *blocks*, so the last block usually has some to spare. The ``if`` keeps those away
-# from memory that is not ours.
+# A *kernel* is a function that the GPU runs in many threads at once. Each thread works
+# out its own index and adds one pair of numbers. Threads come in whole *blocks*, so the
+# last block usually has some to spare. The ``if`` keeps those away from memory that is
+# not ours.
+#
+# ``__global__`` marks the function as a kernel, and ``extern "C"`` keeps its name as
+# written, so that we can ask for it. :class:`~cuda.core.Program` compiles it to a
+# *cubin*: machine code for this GPU.
 import numpy as np
 from cuda.core import (
     Device,
@@ -47,8 +51,9 @@ add = Program(source, "c++", options).compile("cubin").get_kernel("add")
 # %%
 # Fill the inputs on the host
 # ---------------------------
-# The GPU can copy straight from *pinned* memory, which is host memory that the
-# operating system will not move. NumPy views it without making a copy.
+# The *host* is the CPU and its memory. The GPU can copy straight from *pinned* memory,
+# which is host memory that the operating system will not move. NumPy views it without
+# making a copy.
 n = 1_000_003
 nbytes = n * np.dtype(np.float32).itemsize
 
@@ -65,8 +70,11 @@ b[:] = rng.random(n)
 # %%
 # Copy, launch, copy back
 # -----------------------
-# A *stream* is a queue of work for the GPU. Each call below joins the queue and
-# returns at once. The GPU then does the work in that order.
+# A *stream* is a queue of work for the GPU. Each call below joins the queue and returns
+# at once. The GPU then does the work in that order.
+#
+# The *grid* is all the blocks of one launch. Round its size up, so that every element
+# gets a thread. ``n`` goes as ``np.int32`` to match the kernel's ``int``.
 stream = device.create_stream()
 gpu_a, gpu_b, gpu_total = (device.allocate(nbytes, stream=stream) for _ in range(3))
 gpu_a.copy_from(host_a, stream=stream)

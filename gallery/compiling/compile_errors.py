@@ -80,8 +80,9 @@ except NVRTCError as error:
 # Ask the assembler too
 # ---------------------
 # ``ptxas`` is the last stage of the compiler. With ``-v`` it reports each kernel's
-# registers, and any *spills* to slow memory. ``no_cache`` makes sure that it runs,
-# even if the same code was compiled before.
+# :term:`registers <register>`, and any *spills*: values that did not fit in them and
+# went to slow memory. ``no_cache`` makes sure that it runs, even if the same code was
+# compiled before.
 options = ProgramOptions(
     **common, disable_warnings=True, ptxas_options="-v", no_cache=True
 )

@@ -17,7 +17,8 @@ that each produces, and measure what the faster ones cost in accuracy.
 # From options to flags
 # ---------------------
 # :class:`~cuda.core.ProgramOptions` is a dataclass whose fields become the compiler's
-# flags. Leave a field out and the compiler's default applies.
+# flags. The compiler is :term:`NVRTC`. Leave a field out and the compiler's default
+# applies.
 import re
 
 import numpy as np
@@ -50,10 +51,11 @@ print(b" ".join(options.as_bytes("nvrtc")).decode())
 # %%
 # Read the PTX
 # ------------
-# *PTX* is the GPU's portable assembly language, and it is text. We pick out the
-# kinds of arithmetic instruction. In their names, ``rn`` is correctly rounded,
-# ``approx`` and ``full`` are quicker and less exact, and ``ftz`` treats the very
-# smallest numbers as zero. ``fma`` multiplies and adds with one rounding.
+# *PTX* is the GPU's portable assembly language, and it is text. We pick out the kinds
+# of arithmetic instruction. In their names, ``rn`` rounds to the nearest float and
+# ``rm`` rounds down, ``approx`` and ``full`` are quicker and less exact, and ``ftz``
+# treats the very smallest numbers as zero. ``fma`` multiplies and adds with one
+# rounding, and ``ex2`` raises 2 to a power.
 #
 # If your NVRTC is newer than your driver, cuda.core warns that the driver can't load
 # this PTX. That does no harm here, as we only read it.

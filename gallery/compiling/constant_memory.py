@@ -18,8 +18,9 @@ what a kernel does without compiling it again.
 # A filter with its weights in a table
 # ------------------------------------
 # *Constant memory* is a 64 KB space that kernels can only read. It has its own cache,
-# which is fastest when all the threads of a warp read the same element. A filter's
-# weights are a good fit: at each turn of the loop, every thread wants ``weights[k]``.
+# which is fastest when all the threads of a :term:`warp` read the same element. A
+# filter's weights are a good fit: at each turn of the loop, every thread wants
+# ``weights[k]``.
 import matplotlib.pyplot as plt
 import numpy as np
 from cuda.bindings import driver

@@ -119,5 +119,6 @@ for i in range(3):
 # ``<cuda/std/cstdint>`` or ``<cuda/std/cmath>``, and write ``cuda::std::`` for
 # ``std::``.
 #
-# With NVRTC 13.3 or later, ``use_bundled_headers=True`` supplies CUDA's headers with
-# no path. Either way they take time to parse; :doc:`precompiled_headers` cuts that.
+# With NVRTC 13.3 or later, ``use_bundled_headers=True`` supplies CUDA's headers with no
+# path. Either way they take time to parse. To save that time, see
+# :doc:`precompiled_headers`.

@@ -82,8 +82,8 @@ print(f"{library.code_type} + {user.code_type} -> {optimized.code_type}")
 # %%
 # Look for the call
 # -----------------
-# With ``ptx=True`` the linker stops at PTX, which we can read. ``slope`` is gone,
-# and its arithmetic sits in the loop, several steps at a time.
+# With ``ptx=True`` the linker stops at :term:`PTX`, which is text that we can read.
+# ``slope`` is gone, and its arithmetic sits in the loop, several steps at a time.
 as_text = LinkerOptions(arch=arch, link_time_optimization=True, ptx=True)
 ptx = Linker(library, user, options=as_text).link("ptx").code.decode()
 assert "call" not in ptx
@@ -137,9 +137,9 @@ plt.show()
 # %%
 # The mistake to avoid
 # --------------------
-# LTO IR is not portable backwards. The linker must be at least as new as the newest
-# compiler that made a piece, and from the same major CUDA release. If you ship LTO
-# IR, build it with the oldest release that you support.
+# An old linker can't read new LTO IR. The linker must be at least as new as the newest
+# compiler that made a piece, and from the same major CUDA release. If you ship LTO IR,
+# build it with the oldest release that you support.
 #
 # The link now does most of the compiler's work, so keep its result:
 # :doc:`program_cache` shows how.

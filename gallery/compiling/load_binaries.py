@@ -16,9 +16,10 @@ code is shipped in, load each one back, and learn which GPUs each will run on.
 # %%
 # Something to ship
 # -----------------
-# The kernel reports the architecture that it was compiled for, so we can see which
-# code really ran. ``report`` runs it and adds two of the kernel's attributes: the
-# architecture of the PTX that it came from, and that of its machine code.
+# The kernel reports the architecture that it was compiled for, so we can see which code
+# really ran. The compiler works in two stages, first to :term:`PTX` and then to machine
+# code. ``report`` runs the kernel, and also prints the architecture that each stage
+# aimed at.
 import tempfile
 from pathlib import Path
 
@@ -134,9 +135,9 @@ for handle in handles:
 # %%
 # The mistake to avoid
 # --------------------
-# An old cubin does not run on a new GPU. The major version must be the same, and the
-# GPU's minor version no lower. Ship a fatbin with a cubin for each GPU that you know,
-# and PTX for those to come.
+# An old cubin does not run on a new GPU. Its :term:`compute capability` must have the
+# same major number as the GPU's, and a minor number that is no higher. Ship a fatbin
+# with a cubin for each GPU that you know, and PTX for those to come.
 other = "75" if device.compute_capability.major != 7 else "80"
 try:
     report(ObjectCode.from_cubin(build(other)).get_kernel("built_for"), other)

@@ -120,7 +120,7 @@ print(formula_ir)
 # -------------------
 # The code type ``"nvvm"`` selects the NVVM library. ``extra_sources`` adds our second
 # module, and ``use_libdevice`` the maths. NVVM stops short of machine code, so ask it
-# for LTO IR and let a :class:`~cuda.core.Linker` finish the job.
+# for :doc:`LTO IR <jit_lto>` and let a :class:`~cuda.core.Linker` finish the job.
 device = Device()
 device.set_current()
 arch = f"sm_{device.arch}"

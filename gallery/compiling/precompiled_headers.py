@@ -64,7 +64,8 @@ out = LegacyPinnedMemoryResource().allocate(2 * 3)
 
 # %%
 # This function makes one kernel of the series, times its compilation, and runs it to
-# check it. :attr:`~cuda.core.Program.pch_status` says whether a snapshot was written.
+# check it. :attr:`~cuda.core.Program.pch_status` says whether a snapshot was written,
+# and is ``None`` unless the options ask for one to be.
 
 
 def compile_time(number: int, options: ProgramOptions) -> float:

@@ -17,10 +17,10 @@ memory, on disk and in a store of your own, and make sure that they are never st
 # %%
 # In memory
 # ---------
-# Pass ``cache=`` to :meth:`~cuda.core.Program.compile`. The key covers the source,
-# the options and the compiler's version, so a change to any of them is a miss. The
-# driver has a small cache of its own, which ``no_cache`` turns off so that we time
-# only ours.
+# Pass ``cache=`` to :meth:`~cuda.core.Program.compile`. The key covers the source, the
+# options and the compiler's version, so a change to any of them is a *miss*, and the
+# program is compiled again. The driver has a small cache of its own, which ``no_cache``
+# turns off so that we time only ours.
 import hashlib
 import sqlite3
 import tempfile
@@ -55,7 +55,7 @@ arch = f"sm_{device.arch}"
 out = LegacyPinnedMemoryResource().allocate(4)
 
 # %%
-# The kernel returns the value that it was compiled with, so we can tell that the
+# The kernel writes out the value that it was compiled with, so we can tell that the
 # cache gave us the right one.
 
 

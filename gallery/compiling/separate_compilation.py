@@ -16,7 +16,7 @@ each of two definitions. The kernel is compiled only once.
 # %%
 # Compile each piece
 # ------------------
-# The kernels call ``activate`` and leave it undefined. That is allowed with
+# Both kernels below call ``activate`` and leave it undefined. That is allowed with
 # ``relocatable_device_code=True``, which every piece needs. The results are not yet
 # complete programs.
 import numpy as np
@@ -66,9 +66,9 @@ tanh = compile_piece("tanh.cu", tanh_source)
 # ----
 # A :class:`~cuda.core.Linker` takes any number of pieces and joins each call to its
 # definition. It uses the nvJitLink library if that is installed, and otherwise the
-# driver. ``kernels_used`` keeps only the kernels whose names contain that text, which
-# matters in a large library. With ``verbose=True`` the log says what each remaining
-# kernel needs, which no piece could know alone.
+# driver. ``kernels_used`` keeps only the kernels whose names contain that text, so
+# ``single`` is dropped. That matters in a large library. With ``verbose=True`` the log
+# says what each remaining kernel needs, now that the functions it calls are known.
 print("linking with", Linker.which_backend())
 
 link_options = LinkerOptions(arch=arch, kernels_used="apply", verbose=True)

@@ -18,8 +18,9 @@
 Copy to shared memory while you compute
 =======================================
 
-A block that loads a tile and then works on it spends much of its time waiting. You
-will start the loads for later tiles early, and measure when that pays.
+A block that loads a *tile*, one small piece of an array, into :term:`shared memory` and
+then works on it spends much of its time waiting. You will start the loads for later
+tiles early, and measure when that pays.
 """
 
 # %%
@@ -117,8 +118,8 @@ print(f"all {len(kernels)} kernels mirror {rows:,} rows as NumPy does")
 # %%
 # Measure it
 # ----------
-# A multiprocessor has another way to hide a wait: it runs a different block. So try
-# each depth twice, with one block on each multiprocessor and with four.
+# A :term:`multiprocessor <SM>` has another way to hide a wait: it runs a different
+# block. So try each depth twice, with one block on each multiprocessor and with four.
 timed = EventOptions(timing_enabled=True)
 figure, axes = plt.subplots(figsize=(7, 3.5), layout="constrained")
 for blocks in (1, 4):
@@ -141,9 +142,9 @@ for buffer in (image, out):
 stream.close()
 
 # %%
-# With a single block, deeper rings recover most of the lost bandwidth. With several,
-# there is much less to win. Asynchronous copies suit kernels such as matrix
-# products, whose blocks are so large that only one or two fit.
+# With one block on each multiprocessor, deeper rings recover most of the lost
+# bandwidth. With four, there is much less to win. Asynchronous copies suit kernels such
+# as matrix products, whose blocks are so large that only one or two fit.
 #
 # The mistake to avoid
 # --------------------

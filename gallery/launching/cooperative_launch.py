@@ -20,9 +20,10 @@ use a cooperative launch to finish the sum and use it within the same kernel.
 # %%
 # Two kernels
 # -----------
-# *Cooperative groups* name a set of threads that can wait for each other: a warp, a
-# block or the grid. ``block_total`` adds one value from every thread in a block,
-# first within each warp and then across the warps.
+# *Cooperative groups* name a set of threads that can wait for each other: a
+# :term:`warp`, a block or the whole :term:`grid`. ``block_total`` adds one value from
+# every thread in a block, first within each warp, whose threads pass values to each
+# other with ``shfl_down``, and then across the warps through :term:`shared memory`.
 #
 # ``block_sums`` stops there, with one sum for each block. ``normalize`` goes on. It
 # waits at ``grid.sync()`` until every block has written its sum, adds those up, and

@@ -84,8 +84,9 @@ except CUDAError as error:
 # Opt in
 # ------
 # cuda.core can read a kernel's attributes but not set them, so hand
-# :attr:`Kernel.handle <cuda.core.Kernel.handle>` to ``cuda.bindings``. Do this once
-# for each kernel and device. Those functions return a status and never raise.
+# :attr:`Kernel.handle <cuda.core.Kernel.handle>` to ``cuda.bindings``. Do this once for
+# each kernel and device. The driver's functions report a CUDA error by returning a
+# status, so check it.
 (status,) = driver.cuKernelSetAttribute(
     driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
     table_bytes,
@@ -104,9 +105,9 @@ print(f"all {bins:,} counts match NumPy")
 # %%
 # What it costs
 # -------------
-# Fewer blocks now fit on each multiprocessor. Shared memory is also carved out of
-# the same storage as the L1 cache, which shrinks to make room. A *carveout* of -1
-# means that the driver picks the split for each launch.
+# Fewer blocks now fit on each :term:`multiprocessor <SM>`. Shared memory is also carved
+# out of the same storage as the L1 cache, which shrinks to make room. A *carveout* of
+# -1 means that the driver picks the split for each launch.
 for size in (0, table_bytes):
     blocks = tally.occupancy.max_active_blocks_per_multiprocessor(256, size)
     print(f"{size:6,} bytes a block: {blocks} blocks on each multiprocessor")

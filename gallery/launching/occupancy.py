@@ -10,17 +10,18 @@
 Find what limits occupancy
 ==========================
 
-You will ask how many threads of a kernel fit on the GPU at once, see how registers
-and shared memory lower that number, and let CUDA suggest a launch size.
+You will ask how many threads of a kernel fit on the GPU at once, see how
+:term:`registers <register>` and :term:`shared memory` lower that number, and let CUDA
+suggest a launch size.
 """
 
 # %%
 # One kernel, three appetites
 # ---------------------------
-# A GPU is a set of *multiprocessors* (SMs). Each keeps many threads resident, and
-# runs some while the others wait for memory. *Occupancy* is the share of an SM's
-# thread slots that a kernel can fill. Resident threads divide the SM's registers
-# between them, so a kernel that needs many registers leaves slots empty.
+# A GPU is a set of *multiprocessors* (SMs). Each holds many threads at once, called its
+# *resident* threads, and runs some while the others wait for memory. *Occupancy* is the
+# share of an SM's thread slots that a kernel can fill. Resident threads divide the SM's
+# registers between them, so a kernel that needs many registers leaves slots empty.
 #
 # This kernel stirs ``WORDS`` numbers in each thread, and wants a register for each.
 import matplotlib.pyplot as plt
@@ -88,9 +89,9 @@ for name, kernel in kernels.items():
 # %%
 # Work out the occupancy
 # ----------------------
-# :attr:`Kernel.occupancy <cuda.core.Kernel.occupancy>` calculates how many blocks
-# fit on one SM, without launching anything. The lines are jagged because only whole
-# blocks fit: one more warp in each block can push a whole block out.
+# :attr:`Kernel.occupancy <cuda.core.Kernel.occupancy>` calculates how many blocks fit
+# on one SM, without launching anything. The lines are jagged because only whole blocks
+# fit: one more :term:`warp` of 32 threads in each block can push a whole block out.
 slots = device.properties.max_threads_per_multiprocessor
 
 figure, axes = plt.subplots(figsize=(7, 3.5), layout="constrained")
@@ -109,8 +110,9 @@ plt.show()
 # Budget shared memory
 # --------------------
 # Resident blocks divide the SM's shared memory too. Ask the question backwards: how
-# much may each block take, if this many are still to fit? The answer leaves out the
-# little that the driver keeps in every block, so subtract that yourself.
+# much may each block take, if this many are still to fit? The answer does not allow for
+# the little that the driver keeps in every block, so subtract that yourself. Without
+# the subtraction, one block fewer fits than we asked for.
 reserved = device.properties.reserved_shared_memory_per_block
 budget = light.occupancy.available_dynamic_shared_memory_per_block(
     num_blocks_per_multiprocessor=8, block_size=128

@@ -16,18 +16,21 @@
 Load tiles with a tensor map
 ============================
 
-The *Tensor Memory Accelerator* (TMA) copies a whole tile to shared memory at one
-thread's request. You will describe an image to it, and write a blur that needs no
-index arithmetic or edge checks to load its input.
+The *Tensor Memory Accelerator* (TMA) copies a whole tile of an array to
+:term:`shared memory` at one thread's request. You will describe an image to it, and
+write a blur that needs no index arithmetic or edge checks to load its input.
 """
 
 # %%
 # The kernel
 # ----------
-# Each block blurs 16 × 16 pixels, and needs a border of 4 more on every side. Thread
-# 0 asks for that box by its corner. The copy reports to a *barrier* in shared
-# memory, which opens when the expected number of bytes has arrived. Whatever part of
-# the box lies outside the image arrives as zeros.
+# Each block blurs 16 × 16 pixels, and needs a border of 4 more on every side. Thread 0
+# asks for that box by its corner. The copy reports to a *barrier* in shared memory,
+# which opens when the expected number of bytes has arrived. Whatever part of the box
+# lies outside the image arrives as zeros.
+#
+# ``__grid_constant__`` lets the hardware read the map where the launch put it, without
+# a copy for each thread.
 import sys
 
 import matplotlib.pyplot as plt
@@ -161,4 +164,5 @@ stream.close()
 # stride, the box's width and the box's left edge must all be multiples of that: four
 # floats. This is why the image is 100 pixels wide and not 101.
 #
-# On older GPUs, :doc:`async_shared_copy` overlaps loads in the same way.
+# On older GPUs, each thread can still fetch its own part in the background: see
+# :doc:`async_shared_copy`.

@@ -16,8 +16,8 @@
 Share memory between blocks in a cluster
 ========================================
 
-A *cluster* is a few blocks that run at the same time, close together on the chip.
-You will launch clusters whose blocks read each other's shared memory.
+A *cluster* is a few blocks that run at the same time, close together on the chip. You
+will launch clusters whose blocks read each other's :term:`shared memory`.
 """
 
 # %%
@@ -90,9 +90,9 @@ reverse = code.get_kernel("reverse")
 # %%
 # Launch clusters
 # ---------------
-# With ``cluster`` set, ``grid`` counts clusters, not blocks. The scheduling policy
-# is a hint: ``"SPREAD"`` asks for a cluster's blocks to go to different
-# multiprocessors, and ``"LOAD_BALANCING"`` lets them share one.
+# With ``cluster`` set, ``grid`` counts clusters, not blocks. The scheduling policy is a
+# hint: ``"SPREAD"`` asks for a cluster's blocks to go to different
+# :term:`multiprocessors <SM>`, and ``"LOAD_BALANCING"`` lets them share one.
 height, width = 8, 1001
 pinned = LegacyPinnedMemoryResource()
 host_rows, host_ran_on = (pinned.allocate(4 * height * size) for size in (width, 4))
@@ -129,8 +129,9 @@ plt.show()
 # %%
 # Ask what fits
 # -------------
-# Up to eight blocks in a cluster is *portable*. Some GPUs can do more, for a kernel
-# that has opted in through the driver; this one has not.
+# A cluster of up to eight blocks is *portable*: it works on any GPU that has clusters.
+# Some GPUs allow more, but only for a kernel that has opted in through the driver. Our
+# kernel has not.
 largest = reverse.occupancy.max_potential_cluster_size(config, stream=stream)
 at_once = reverse.occupancy.max_active_clusters(config, stream=stream)
 print(f"largest cluster: {largest} blocks")

@@ -67,9 +67,10 @@ image.copy_from(host, stream=stream)
 # %%
 # Time one shape
 # --------------
-# Events before and after a launch give its time in milliseconds. The first launch is
-# a warm-up, and the median of the rest ignores a stray slow one. The kernel does
-# little but move bytes, so bytes per second is the figure to compare.
+# :doc:`Events </gallery/streams/time_with_events>` before and after a launch give its
+# time in milliseconds. The first launch is a warm-up, and the median of the rest
+# ignores a stray slow one. The kernel does little but move bytes, so bytes per second
+# is the figure to compare.
 timed = EventOptions(timing_enabled=True)
 
 
@@ -104,7 +105,7 @@ plt.show()
 
 # %%
 # Tiny blocks are slow because the GPU can start only so many blocks each second. Huge
-# ones lose a little, as a block keeps its place until its last thread is done.
+# ones lose some speed too, as a block keeps its place until its last thread is done.
 #
 # Narrow blocks are slow for another reason. Threads run in *warps* of 32, counted
 # along x first. A warp that reads one run of a row is served in a few transfers; one

@@ -117,7 +117,10 @@ plt.show()
 # Normally the source is read when the stream gets there, so it must stay untouched
 # until then. With ``DURING_API_CALL``, it has been read by the time the call returns,
 # and you may overwrite or drop it. The second option is only a hint, that the copy
-# should leave the GPU's cores free for kernels.
+# should leave the GPU's :term:`multiprocessors <SM>` free for kernels.
+#
+# :meth:`Buffer.copy_to <cuda.core.Buffer.copy_to>` takes the same options, but there
+# ``DURING_API_CALL`` needs a driver for CUDA 13.2. In a batch, 13.0 is enough.
 read_now = CopyOptions(
     src_access_order=MemcpySrcAccessOrder.DURING_API_CALL,
     overlap_mode=MemcpyOverlapMode.PREFER_OVERLAP_WITH_COMPUTE,
@@ -140,4 +143,5 @@ gathered.close(stream)
 # writes, and nothing checks this for you. A batch also can't go into a graph or the
 # legacy default stream.
 #
-# For a few large copies, the gain is in :doc:`/gallery/streams/overlap_copy_compute`.
+# A few large copies gain more from running beside a kernel: see
+# :doc:`/gallery/streams/overlap_copy_compute`.

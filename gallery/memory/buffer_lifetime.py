@@ -89,8 +89,8 @@ def hand_over(release: Callable[[Buffer], None]) -> np.ndarray:
 # The bug
 # -------
 # Just drop the buffer. A launch doesn't keep its arguments alive, so the free joins the
-# producer's stream, where nothing is ahead of it. The pool hands the same memory
-# straight out again.
+# producer's stream, where nothing is ahead of it. The :doc:`pool <memory_pools>` hands
+# the same memory straight out again.
 hand_over(lambda buffer: None)
 
 # %%
@@ -131,7 +131,7 @@ producer.sync()
 # %%
 # The mistake to avoid
 # --------------------
-# None of this adds a wait that you didn't ask for. Closing on a stream is safe only if
+# Closing a buffer does not wait for other streams. Closing on a stream is safe only if
 # *every* use of the buffer comes before that point in that stream. The bug also hides
 # well: with a quick kernel, the consumer usually wins the race.
 #

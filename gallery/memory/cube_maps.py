@@ -15,8 +15,8 @@ Look up a direction in a cube map
 
 A *cube map* is six square images that surround a point, such as the sky around a
 camera. A kernel gives it a direction, and the hardware finds the face and the pixel.
-cuda.core can't allocate one yet, so you will make it with ``cuda.bindings`` and use it
-from a cuda.core kernel.
+cuda.core can't allocate one, so you will make it with ``cuda.bindings`` and use it from
+a cuda.core kernel.
 """
 
 # %%

@@ -18,7 +18,8 @@ allocates, and see it all in one set of counters.
 # Three kinds of pool
 # -------------------
 # Device, pinned and managed pools are the same object to the driver, and have the same
-# methods in cuda.core. Giving options makes each a new pool that we own.
+# methods in cuda.core. Giving options makes each a new pool that we own. The
+# ``release_threshold`` lets it keep freed memory for reuse.
 import sys
 
 import numpy as np

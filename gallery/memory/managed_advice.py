@@ -14,9 +14,10 @@
 Stop managed pages from bouncing
 ================================
 
-When the CPU and the GPU take turns with the same managed memory, its pages cross the
-bus at every turn. You will measure that, and then stop it with *advice*: standing hints
-that tell the driver how a buffer is used.
+When the CPU and the GPU take turns with the same
+:doc:`managed memory <managed_memory>`, its pages cross the bus at every turn. You will
+measure that, and then stop it with *advice*: standing hints that tell the driver how a
+buffer is used.
 """
 
 # %%
@@ -86,8 +87,9 @@ def take_turns(buffer: ManagedBuffer) -> float:
 # %%
 # Get memory that takes advice
 # ----------------------------
-# A :class:`~cuda.core.ManagedMemoryResource` is a pool. You can give the whole pool a
-# home when you make it, but a driver may refuse advice for one of its buffers.
+# A :class:`~cuda.core.ManagedMemoryResource` is a pool. When you make it, you can give
+# the whole pool a *home*, the place where its pages should stay. But a driver may
+# refuse advice for just one of its buffers, as it does here.
 home = ManagedMemoryResourceOptions(
     preferred_location=device.device_id, preferred_location_type="device"
 )
@@ -131,8 +133,8 @@ buffer.read_mostly = False
 # ------------------------------
 # :attr:`~cuda.core.ManagedBuffer.preferred_location` gives the pages a home.
 # :attr:`~cuda.core.ManagedBuffer.accessed_by` lists who should be able to reach them
-# there without a fault. The GPU now reads across the bus, as in :doc:`zero_copy`. This
-# suits data that the CPU keeps changing and the GPU only dips into.
+# there without moving them. The GPU now reads across the bus, as in :doc:`zero_copy`.
+# This suits data that the CPU keeps changing and the GPU only dips into.
 buffer.preferred_location = Host()
 buffer.accessed_by.add(device)
 rounds["home on the host"] = take_turns(buffer)

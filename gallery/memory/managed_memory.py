@@ -11,14 +11,17 @@
 Blur an image in managed memory
 ===============================
 
-*Managed* memory has one address for the CPU and the GPU, and its pages move to
-whichever touches them. You will blur an image with no copy in the code, and then make
-it faster by telling the driver what will be needed where.
+*Managed* memory has one address for the CPU and the GPU, and its *pages*, the pieces
+that memory is handed out in, move to whichever touches them. You will blur an image
+with no copy in the code, and then make it faster by telling the driver what will be
+needed where.
 """
 
 # %%
 # A box blur
 # ----------
+# Each thread sets one pixel to the average of the 15 × 15 square around it. Nothing in
+# the kernel is special to managed memory.
 import sys
 from collections.abc import Callable
 
@@ -114,8 +117,8 @@ plt.show()
 # fetched it. That is a *page fault*. :meth:`~cuda.core.ManagedBuffer.prefetch` moves a
 # whole buffer in stream order instead. The outputs are about to be overwritten, so
 # :meth:`~cuda.core.ManagedBuffer.discard_prefetch` gives them pages on the GPU without
-# moving what they held. Each has a batch form, for many buffers in one call, though
-# with so few don't expect it to be faster.
+# moving what they held. Each has a batch form, for many buffers in one call. With as
+# few buffers as we have here, it may be no faster.
 
 
 def one_by_one() -> None:

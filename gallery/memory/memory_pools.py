@@ -95,8 +95,8 @@ figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right", n
 plt.show()
 
 # %%
-# The pool remembers its peaks, which tell you what threshold a job needs. Set one to
-# zero to start it afresh.
+# The pool remembers its peaks, which tell you what threshold a job needs. Set a peak to
+# zero to start measuring it afresh.
 print(f"peak used:     {stats.used_mem_high // MiB} MiB")
 print(f"peak reserved: {stats.reserved_mem_high // MiB} MiB")
 stats.used_mem_high = 0
@@ -105,9 +105,10 @@ stats.used_mem_high = 0
 # Reuse between streams
 # ---------------------
 # Memory that is freed in a stream can be used again in that stream at once. Three
-# switches say when *another* stream may have it: when that stream has waited for the
-# free, when the free happens to be finished, or by making the stream wait. The second
-# depends on timing, so turn it off if memory use must be the same in every run.
+# switches say when *another* stream may have it. The first allows it if that stream has
+# waited for the free. The second allows it if the free happens to be finished. The
+# third lets the driver add a wait of its own. The second depends on timing, so turn it
+# off if memory use must be the same in every run.
 stats.reuse_allow_opportunistic = False
 print(f"after a wait: {stats.reuse_follow_event_dependencies}")
 print(f"if finished:  {stats.reuse_allow_opportunistic}")

@@ -88,8 +88,8 @@ buffers = {name: mr.allocate(4 * n, stream=stream) for name, mr in resources.ite
 # %%
 # Ask what you got
 # ----------------
-# A resource says who can reach its memory, and each of its buffers has the same four
-# properties. A ``device_id`` of -1 means that the memory is tied to no one GPU. Virtual
+# A resource says who can reach its memory, and you can ask a buffer the same four
+# questions. A ``device_id`` of -1 means that the memory is tied to no one GPU. Virtual
 # memory comes in large pages, so its size was rounded up.
 print(f"{'':<14}{'GPU':<7}{'CPU':<7}{'managed':<9}{'device_id':<11}size")
 for name, buffer in buffers.items():
@@ -127,7 +127,7 @@ print("all five match NumPy")
 # What an allocation costs
 # ------------------------
 # The device, pinned and managed resources are *pools*: they keep what you free and hand
-# it out again. The other two go to the operating system every time.
+# it out again. The other two get new memory from the driver every time.
 costs = {}
 for name, mr in resources.items():
     times = []

@@ -14,17 +14,19 @@
 Shrink a texture cleanly with mipmaps
 =====================================
 
-When one output pixel covers many pixels of a texture, a single sample picks one of them
-almost at random. A *mipmap* stores the image again at half size, quarter size and so
-on, already averaged. You will build one on the GPU and draw a floor with it.
+When one output pixel covers many pixels of a :doc:`texture <textures>`, a single sample
+picks one of them almost at random. A *mipmap* stores the image again at half size,
+quarter size and so on, already averaged. You will build one on the GPU and draw a floor
+with it.
 """
 
 # %%
 # Two kernels
 # -----------
-# ``halve`` makes a level from the one before. ``draw_floor`` finds the point of the
+# ``halve`` makes each size from the one before. ``draw_floor`` finds the point of the
 # floor that each pixel sees, and also how far that point moves from one pixel to the
-# next. From those two steps, ``tex2DGrad`` chooses the level.
+# next. From those two distances, across and down, ``tex2DGrad`` chooses the *level*:
+# which of the sizes to read.
 import matplotlib.pyplot as plt
 import numpy as np
 from cuda.core import (

@@ -10,9 +10,10 @@
 Write an image through a surface
 ================================
 
-A texture is read-only. A *surface* lets a kernel both read and write an opaque array,
-one whole pixel at a time. You will upload a colour image, copy it into a second array
-while turning it a quarter turn, and bring it back.
+A :doc:`texture <textures>` is read-only. A *surface* lets a kernel both read and write
+the :class:`~cuda.core.texture.OpaqueArray` that holds an image, one whole pixel at a
+time. You will upload a colour image, copy it into a second array while turning it a
+quarter turn, and bring it back.
 """
 
 # %%

@@ -97,8 +97,9 @@ def compete(counter: Buffer) -> tuple[np.ndarray, np.ndarray]:
 # %%
 # Draw from a managed counter
 # ---------------------------
-# Managed memory makes this safe even over PCIe, because the page belongs to one side at
-# a time. Together, the two sides must hold every number exactly once.
+# :doc:`Managed memory <managed_memory>` makes this safe even over PCIe, the usual link
+# between CPU and GPU, because the page belongs to one side at a time. Together, the two
+# sides must hold every number exactly once.
 cpu, gpu = compete(ManagedMemoryResource().allocate(4, stream=stream))
 issued = len(cpu) + len(gpu)
 np.testing.assert_array_equal(np.sort(np.concatenate([cpu, gpu])), np.arange(issued))
@@ -120,8 +121,8 @@ plt.show()
 # Don't put such a counter in *pinned* memory. That page never moves, so the link itself
 # must make the addition atomic, and PCIe doesn't promise to. The code runs without an
 # error, and may give one ticket to both sides. compute-sanitizer reports it as an
-# invalid system-scoped atomic. It is safe only where this property is true, as on Grace
-# Hopper.
+# invalid system-scoped atomic. It is safe only where this property is true, as on a
+# Grace Hopper chip, whose CPU and GPU have a link of their own.
 print(f"host_native_atomic_supported={device.properties.host_native_atomic_supported}")
 
 # %%

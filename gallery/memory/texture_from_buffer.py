@@ -10,9 +10,9 @@
 Read a buffer as a texture
 ==========================
 
-A texture can sit directly on a :class:`~cuda.core.Buffer`, so data that a kernel has
-just written needs no copy into an opaque array. You will smooth a coarse grid through a
-2-D texture, and colour it through a 1-D one.
+A :doc:`texture <textures>` can sit directly on a :class:`~cuda.core.Buffer`, so data
+that a kernel has just written needs no copy into an opaque array. You will smooth a
+coarse grid through a 2-D texture, and colour it through a 1-D one.
 """
 
 # %%

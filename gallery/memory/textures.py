@@ -22,8 +22,9 @@ image with each filter and each address mode, and see what they do.
 # %%
 # A kernel that samples
 # ---------------------
-# The kernel gets the texture as a 64-bit handle. Its coordinates run from -1 to 2, and
-# the image covers only 0 to 1, so most of what it reads is outside.
+# The kernel gets the texture as a 64-bit handle. It uses *normalized* coordinates, in
+# which the image covers 0 to 1 whatever its size. It samples from -1 to 2, so most of
+# what it reads is outside.
 import matplotlib.pyplot as plt
 import numpy as np
 from cuda.core import (
@@ -140,7 +141,7 @@ def reference(rules: TextureObjectOptions) -> np.ndarray:
 # %%
 # See all eight
 # -------------
-# The image itself is the middle ninth of each panel.
+# The image itself is the middle ninth of each panel, outlined in red.
 figure, axes = plt.subplots(2, 4, figsize=(7, 4.6), layout="constrained")
 worst = 0.0
 for ax, texture in zip(axes.flat, textures, strict=True):

@@ -21,6 +21,8 @@ You will use it to add memory to the end of an array whose contents never move.
 # %%
 # A kernel that appends
 # ---------------------
+# It fills elements ``start`` to ``stop``, and leaves the earlier ones alone. If a
+# growth lost them, the check at the end would fail.
 import sys
 
 import matplotlib.pyplot as plt

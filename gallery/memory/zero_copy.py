@@ -15,14 +15,16 @@
 Read host memory without copying it
 ===================================
 
-A kernel can read pinned host memory where it lies, which is called *zero copy*. You
-will look up entries in a big table that way, compare it with copying the table first,
-and find where one overtakes the other.
+A kernel can read :term:`pinned host memory <pinned memory>` where it lies, which is
+called *zero copy*. You will look up entries in a big table that way, compare it with
+copying the table first, and find where one overtakes the other.
 """
 
 # %%
 # Look up scattered entries
 # -------------------------
+# Each thread reads one entry, far from the one that its neighbour reads. The table is
+# in pinned memory on the host.
 import sys
 
 import matplotlib.pyplot as plt

@@ -29,8 +29,9 @@ early. You will use it on a chain of short kernels, and see them overlap.
 #   its results are visible. Put it before the first access to those results.
 # - ``cudaTriggerProgrammaticLaunchCompletion()`` says that the next kernel may start.
 #
-# Each is one PTX instruction, which we write out to need no headers. The pauses stand
-# in for real work, such as loading weights and then applying them.
+# Each is one :term:`PTX` instruction, ``griddepcontrol.wait`` and
+# ``griddepcontrol.launch_dependents``. We write those out, so that we need no headers.
+# The pauses stand in for real work, such as loading weights and then applying them.
 import sys
 
 import matplotlib.pyplot as plt
@@ -150,8 +151,8 @@ plt.show()
 # The mistake to avoid
 # --------------------
 # The flag removes the stream's usual guarantee. A kernel that is launched with it and
-# never waits may read its input half written. The overlap is also only a permission, so
-# never write a kernel that needs the next one to be running.
+# never waits may read its input half written. And the GPU may still run the kernels one
+# at a time, so never write a kernel that needs the next one to be running.
 #
 # For kernels that don't depend on each other at all, use two streams, as in
 # :doc:`stream_dependencies`.

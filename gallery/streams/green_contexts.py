@@ -23,6 +23,8 @@ so that urgent work starts at once however busy the rest are.
 # %%
 # Blocks that note where and when they ran
 # ----------------------------------------
+# Each block stays busy for a fixed time. It then writes down the number of its SM, and
+# when it began and ended.
 import time
 
 import matplotlib.pyplot as plt
@@ -147,7 +149,7 @@ assert bulk_sms.isdisjoint(urgent_sms)
 
 # %%
 # The chart has a row for each SM. In the green contexts, no SM ran both kernels, and
-# the reserved ones are spread about the chip.
+# the reserved ones are not all numbered next to each other.
 figure, axes = plt.subplots(
     1, 2, figsize=(7, 3.5), sharex=True, sharey=True, layout="constrained"
 )

@@ -17,6 +17,8 @@ Python function, then a copy that needs no Python at all.
 # %%
 # Some work for the GPU
 # ---------------------
+# The kernel halves an array. The CPU sees the results through ``staging``, a buffer of
+# :term:`pinned host memory <pinned memory>`.
 import sys
 import threading
 from functools import partial
@@ -131,6 +133,8 @@ data.close(stream)
 # The mistake to avoid
 # --------------------
 # A host function must not call CUDA, not even through CuPy or PyTorch, and not even to
-# free a buffer. The call may fail or deadlock. To start more GPU work, have the
-# function put a note on a ``queue.Queue`` for one of your own threads, as set up in
-# :doc:`threads_and_streams`.
+# free a buffer. The call may fail or deadlock. So may waiting for this stream through a
+# library that holds the interpreter's lock while it waits; cuda.core lets go of it.
+#
+# To start more GPU work, have the function put a note on a ``queue.Queue`` for one of
+# your own threads, as set up in :doc:`threads_and_streams`.

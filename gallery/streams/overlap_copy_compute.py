@@ -61,8 +61,8 @@ scramble = Program(source, "c++", options).compile("cubin").get_kernel("scramble
 # %%
 # Pinned memory, and one stream for each stage
 # --------------------------------------------
-# A copy runs in the background only if its host side is *pinned*. Work in one stream
-# never overlaps, so each stage gets a stream of its own.
+# A copy runs in the background only if its host side is :term:`pinned <pinned memory>`.
+# Work in one stream runs in order, so each stage gets a stream of its own.
 n, rounds = 16_000_003, 300
 pinned = LegacyPinnedMemoryResource()
 host_in, host_out = pinned.allocate(4 * n), pinned.allocate(4 * n)

@@ -88,7 +88,7 @@ def step(stream: Stream, name: str, *buffers: Buffer, ms: int) -> None:
 # %%
 # Fork and join
 # -------------
-# To *fork*, record an event in one stream and have another
+# To *fork*, record an :term:`event` in one stream and have another
 # :meth:`~cuda.core.Stream.wait` for it. To *join*, wait the other way. Waiting for a
 # stream is short for recording an event in it and waiting for that. The GPU does the
 # waiting; Python carries on at once.

@@ -77,7 +77,8 @@ print(f"normal stream: {normal.priority}, express stream: {express.priority}")
 # Arrive in the middle of a big job
 # ---------------------------------
 # The bulk kernel has twelve times as many blocks as the GPU can hold, so it runs in
-# twelve *waves*. The urgent kernel is launched a millisecond later.
+# twelve *waves*. One wave fills every :term:`multiprocessor <SM>`. The urgent kernel is
+# launched a millisecond later.
 properties = device.properties
 block = 512
 per_multiprocessor = properties.max_threads_per_multiprocessor // block

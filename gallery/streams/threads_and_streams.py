@@ -22,7 +22,8 @@ together or take turns.
 # %%
 # A kernel that notes when it ran
 # -------------------------------
-# It is a single thread that stays busy for 5 ms, so the GPU has room for many at once.
+# It is a single GPU thread that stays busy for 5 ms, so the GPU has room for many at
+# once.
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -73,7 +74,8 @@ spans = np.from_dlpack(log).view(np.int64).reshape(threads, 2)
 # ---------------------------
 # The current device belongs to a thread, and a new thread has none. So each worker
 # begins with :meth:`~cuda.core.Device.set_current`. They all get the device's one
-# *primary context*, which is why they can use the kernel and the buffer made above.
+# *primary context*, which holds this process's state on the GPU. That is why they can
+# use the kernel and the buffer made above.
 context = device.context
 all_ready = threading.Barrier(threads, timeout=20)
 

@@ -98,7 +98,8 @@ if __name__ == "__main__":
     note("unlock")
 
 # %%
-# More than the buffer left the GPU: a CUDA context has a large footprint of its own.
+# More than the buffer left the GPU: the process's :term:`context` takes a lot of memory
+# of its own.
 if __name__ == "__main__":
     import matplotlib.pyplot as plt
 
@@ -112,7 +113,8 @@ if __name__ == "__main__":
 # ---------------------------
 # The driver did the work on a thread of its own inside the worker. A tool that freezes
 # the whole process to save it to disk, such as CRIU, must let that one thread run, and
-# ``restore_thread_id`` says which it is.
+# ``restore_thread_id`` says which it is. On Linux, the main thread's id is the
+# process's own.
 if __name__ == "__main__":
     separate = process.restore_thread_id != child.pid
     print(f"the restore thread is separate from the main thread: {separate}")

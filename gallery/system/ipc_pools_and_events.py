@@ -18,9 +18,9 @@ descriptions of buffers, and let an event keep the two processes' streams in ord
 # The worker
 # ----------
 # It starts by importing each pool from its *allocation handle*, which on Linux is a
-# file descriptor, and registers it under the pool's UUID. After that, a UUID and a
-# *descriptor* are enough to map any buffer. Both are plain data that any channel can
-# carry.
+# file descriptor, and registers it under the pool's UUID, a unique name. After that, it
+# can map any buffer from the pool's UUID and the buffer's *IPC descriptor*, which says
+# where in the pool it lies. Both are plain data that any channel can carry.
 #
 # Each job is to copy a buffer of GPU memory into one of pinned host memory. The
 # worker's stream first waits for the parent's event, so it never reads too early.
@@ -76,9 +76,9 @@ def worker(pipe: Connection, gpu_handle: Any, host_handle: Any) -> None:
 # %%
 # Share the pools once
 # --------------------
-# A shared pinned pool lives on one *NUMA node*, the bank of host memory nearest to the
-# GPU unless you choose another. As in :doc:`ipc_shared_buffer`, the ``if __name__``
-# lines keep the worker from running the parent's part.
+# A shared pinned pool lives on one *NUMA node*, a bank of host memory. It is the one
+# nearest to the GPU unless you choose another. As in :doc:`ipc_shared_buffer`, the
+# ``if __name__`` lines keep the worker from running the parent's part.
 if __name__ == "__main__":
     device = Device()
     device.set_current()

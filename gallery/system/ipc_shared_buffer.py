@@ -63,7 +63,8 @@ def square_in_place(buffer: Buffer, n: int) -> None:
 # Allocate from a pool that can be shared
 # ---------------------------------------
 # Memory from :meth:`Device.allocate <cuda.core.Device.allocate>` can't be shared. It
-# must come from a pool that was created with ``ipc_enabled=True``.
+# must come from a :doc:`pool </gallery/memory/memory_pools>` that was created with
+# ``ipc_enabled=True``.
 #
 # The child will import this file to find its function. The ``if __name__`` lines stop
 # it from running the parent's part as well. For the same reason, run this example as

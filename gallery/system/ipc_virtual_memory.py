@@ -10,8 +10,9 @@ Share one buffer, mapped read-only
 ==================================
 
 Several worker processes often need the same large table, such as a model's weights.
-With virtual memory you can share just that buffer, and no pool. You will map it
-read-only in a worker, so that a bug there can't damage it for everyone else.
+With :doc:`virtual memory </gallery/memory/virtual_memory>` you can share just that
+buffer, instead of a whole pool. You will map it read-only in a worker, so that a bug
+there can't damage it for everyone else.
 """
 
 # %%
@@ -92,9 +93,10 @@ if __name__ == "__main__":
 # %%
 # Send its descriptor
 # -------------------
-# ``multiprocessing`` knows how to pass file descriptors to another process. Plain
-# ``pickle`` does not. We send the descriptor and not the buffer, because a buffer would
-# arrive already mapped, with the parent's access.
+# A buffer's ``ipc_descriptor`` holds those file descriptors. ``multiprocessing`` knows
+# how to pass them to another process. Plain ``pickle`` does not. We send the descriptor
+# and not the buffer, because a buffer would arrive already mapped, with the parent's
+# access.
 if __name__ == "__main__":
     descriptor = table.ipc_descriptor
     print(f"parent: sending {len(descriptor.fds)} file descriptor", flush=True)

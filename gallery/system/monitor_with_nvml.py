@@ -47,9 +47,9 @@ print("for CUDA {}.{}".format(*system.get_user_mode_driver_version()))
 # %%
 # Is there room for my job?
 # -------------------------
-# NVML needs no CUDA context, so asking takes none of the GPU's memory. *Reserved*
-# memory is the driver's own. *BAR1* is the window through which other devices reach the
-# GPU's memory.
+# NVML needs no CUDA :term:`context`, so asking takes none of the GPU's memory.
+# *Reserved* memory is the driver's own. *BAR1* is the window through which other
+# devices reach the GPU's memory.
 GiB = 2**30
 memory, window = gpu.memory_info, gpu.bar1_memory_info
 print(f"memory: {memory.free / GiB:.1f} GiB free of {memory.total / GiB:.1f}", end=" ")
@@ -62,9 +62,9 @@ print(f"BAR1:   {window.free / GiB:.1f} GiB free of {window.total / GiB:.1f}")
 # Not every GPU can answer every question, least of all in a virtual machine. A monitor
 # should expect :class:`~cuda.core.system.NotSupportedError` and carry on.
 #
-# A PCIe link that is narrower than its maximum is a common cause of slow copies. A
-# lower generation may only mean that the GPU is idle. *MIG* divides one GPU into
-# several smaller ones.
+# *PCIe* links the GPU to the host, and *NVLink* to other GPUs. Fewer PCIe lanes than
+# the maximum is a common cause of slow copies. A lower generation may only mean that
+# the GPU is idle. *MIG* divides one GPU into several smaller ones.
 
 
 def show(label: str, read: Callable[[], object]) -> None:
@@ -114,7 +114,9 @@ show("clocks held back by", lambda: ", ".join(gpu.current_clock_event_reasons) o
 # %%
 # Give it some work
 # -----------------
-# This kernel does arithmetic on every core for a fixed time.
+# This kernel does arithmetic on every :term:`multiprocessor <SM>` for a fixed time.
+# ``set_current`` creates a context, so from here on NVML lists our process and the
+# memory that it holds.
 source = r"""
 __device__ long long now()  // The GPU's clock, in nanoseconds.
 {

@@ -11,14 +11,16 @@ Average gradients over MPI
 
 In data-parallel training, each process holds part of the data and a copy of the model,
 and they average their gradients at every step. You will fit a line that way, with two
-MPI processes that each use a GPU, or share one if that is all there is.
+processes that talk through *MPI*, the usual library for passing messages on a cluster.
+Each uses a GPU, or they share one if that is all there is.
 """
 
 # %%
 # The gradient of one share
 # -------------------------
 # The model is ``y = slope * x + offset``. Each thread adds one point's part of the
-# gradient of the squared error.
+# gradient of the squared error. The additions are :term:`atomic`, as all the threads
+# add to the same two sums.
 import os
 import shutil
 import subprocess
@@ -134,5 +136,6 @@ else:
 # weigh some points more than others. Add the sums, and divide once by the number of
 # points.
 #
-# Large gradients should not pass through the host. A CUDA-aware MPI or NCCL moves them
-# from GPU to GPU, by the route in :doc:`peer_access`.
+# Large gradients should not pass through the host. An MPI library that was built for
+# CUDA, or NVIDIA's NCCL library, moves them from GPU to GPU, by the route in
+# :doc:`peer_access`.

@@ -56,10 +56,10 @@ print(f"GPU {reader.device_id} will read from GPU {owner.device_id}")
 # %%
 # Open a pool to the peer
 # -----------------------
-# Access is granted for a whole pool, through the set
-# :attr:`~cuda.core.DeviceMemoryResource.peer_accessible_by`, and in one direction only.
-# A pool of our own leaves the rest of the process's memory private. Granting is slow,
-# so do it once.
+# Access is granted for a whole :doc:`pool </gallery/memory/memory_pools>`, through the
+# set :attr:`~cuda.core.DeviceMemoryResource.peer_accessible_by`, and in one direction
+# only. A pool of our own leaves the rest of the process's memory private. Granting is
+# slow, so do it once.
 owner.set_current()
 owner_stream = owner.create_stream()
 pool = DeviceMemoryResource(owner, DeviceMemoryResourceOptions(max_size=64 * 2**20))
@@ -78,8 +78,8 @@ filled = owner_stream.record()
 # %%
 # Copy from GPU to GPU
 # --------------------
-# A stream can wait for another GPU's event. After that, a copy between GPUs is written
-# like any other.
+# A stream can wait for another GPU's :term:`event`. After that, a copy between GPUs is
+# written like any other.
 reader.set_current()
 reader_stream = reader.create_stream()
 local = reader.allocate(4 * n, stream=reader_stream)
@@ -120,8 +120,9 @@ pool.close()
 # %%
 # The mistake to avoid
 # --------------------
-# ``can_access_peer`` says only that access is *possible*. Without the grant, the kernel
-# faults with an illegal address. The driver's older switch, ``cuCtxEnablePeerAccess``,
-# does not apply to memory from a pool.
+# ``can_access_peer`` says only that access is *possible*. Without the grant, the copy
+# may be refused with ``CUDA_ERROR_INVALID_VALUE``, and the kernel faults with an
+# illegal address. The driver's older switch, ``cuCtxEnablePeerAccess``, does not apply
+# to memory from a pool.
 #
 # With one process for each GPU, see :doc:`mpi_gradient_average`.

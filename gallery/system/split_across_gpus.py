@@ -96,7 +96,8 @@ for chunk in range(chunks):
 # Wait only when everything is queued
 # -----------------------------------
 # Each chunk ended with an event, so we can use its part of the result as soon as it is
-# there.
+# there. An event remembers the device and the :term:`context` that it was recorded in,
+# so it can tell us which GPU did the chunk.
 result = np.from_dlpack(host).view(np.int32)
 for start, stop, event in finished:
     event.sync()
