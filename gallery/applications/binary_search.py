@@ -13,8 +13,8 @@ Draw random samples with binary search
 ======================================
 
 You will run a million binary searches at once, to scatter dots so that they form a
-picture. A single search can't be shared among threads, because each step depends on the
-last. Many searches are a perfect fit: give each thread its own.
+picture. A single search is hard to share among threads, because each step depends on
+the last. Many searches are a perfect fit: give each thread its own.
 """
 
 # %%
@@ -55,8 +55,8 @@ code = Program(source, "c++", ProgramOptions(arch=f"sm_{device.arch}")).compile(
 search = code.get_kernel("search")
 
 # %%
-# Two helpers move arrays to the GPU and back. Each goes through pinned memory, and
-# waits until its copy is done.
+# Two helpers move arrays to the GPU and back. Each goes through :term:`pinned memory`,
+# and waits until its copy is done.
 stream = device.create_stream()
 pinned = LegacyPinnedMemoryResource()
 
@@ -95,7 +95,8 @@ keys[:4] = -1, 0, table[-1] - 1, table[-1]  # Test both ends, inside and out.
 # Search, and check
 # -----------------
 # NumPy's ``searchsorted`` does the same job. A pixel of weight 0 repeats the entry
-# before it, and must never be chosen.
+# before it, and must never be chosen. The first four keys only test the ends, so they
+# are not samples.
 gpu_table, gpu_keys = upload(table), upload(keys)
 gpu_found = device.allocate(4 * n, stream=stream)
 config = LaunchConfig(grid=(n + 255) // 256, block=256)

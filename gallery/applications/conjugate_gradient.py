@@ -25,8 +25,13 @@ CPU launches it once and comes back for the answer.
 # ---------------------------
 # The method solves ``A x = b`` by improving ``x`` along a direction ``p``, until the
 # *residual* ``r = b - A x`` is tiny. Here ``A`` compares each point with its four
-# neighbours, and ``b`` is the heat put in. Each round needs two dot products. They live
-# in arrays on the GPU, one slot a round, so the CPU never has to read or reset them.
+# neighbours, and ``b`` is the heat put in.
+#
+# A round is four kernels. ``multiply`` computes ``q = A p``, ``advance`` moves ``x``
+# and ``r``, ``turn`` picks the next direction, and ``decide`` tests for the end. They
+# need two dot products: ``pq``, of ``p`` with ``q``, and ``rr``, of ``r`` with itself.
+# Both live in arrays on the GPU, one slot a round, so the CPU never has to read or
+# reset them.
 import sys
 
 import matplotlib.pyplot as plt
@@ -96,8 +101,8 @@ multiply, advance, turn, decide = (
 )
 
 # %%
-# Two helpers move arrays to the GPU and back. Each goes through pinned memory, and
-# waits until its copy is done.
+# Two helpers move arrays to the GPU and back. Each goes through :term:`pinned memory`,
+# and waits until its copy is done.
 stream = device.create_stream()
 pinned = LegacyPinnedMemoryResource()
 
@@ -119,8 +124,9 @@ def download(buffer: Buffer, dtype: type) -> np.ndarray:
 # %%
 # Set up the plate
 # ----------------
-# It has two heaters and two coolers, and its edges are held at zero. The first guess
-# is zero too, so the residual and the first direction both equal ``b``.
+# It has two heaters and two coolers, and its edges are held at zero. The first guess is
+# zero too, so the residual and the first direction both equal ``b``. ``layout``
+# describes the kernels' ``State`` struct to NumPy, field for field.
 side = 21 if "--quick" in sys.argv else 301
 n = side * side
 down, across = np.mgrid[:side, :side] / side
@@ -136,8 +142,9 @@ x, q = upload(np.zeros(n)), upload(np.zeros(n))
 # %%
 # Capture one round as the body of a loop
 # ---------------------------------------
-# The condition starts at 1 on each launch, and ``decide`` clears it. See
-# :doc:`/gallery/graphs/graph_while` for how such a loop works.
+# The condition starts at 1 on each launch, and ``decide`` clears it when the residual
+# is small enough or the rounds run out. See :doc:`/gallery/graphs/graph_while` for how
+# such a loop works.
 config = LaunchConfig(grid=(n + 255) // 256, block=256)
 builder = stream.create_graph_builder().begin_building()
 again = builder.create_condition(default_value=1)

@@ -6,7 +6,7 @@
 # topics = ["simulation", "graphs"]
 # sanitizer-args = ["--quick"]
 # figures = [
-#     "A band of dye between opposite currents rolls up into a row of spirals.",
+#     "A band of dye between opposite currents rolls up into two rows of spirals.",
 # ]
 # ///
 """
@@ -14,8 +14,8 @@ Stir a fluid
 ============
 
 You will simulate two currents that slide past each other and curl into whirls. Each
-step takes dozens of short kernels of four kinds. It shows how to organize such a
-pipeline as a Python function, and capture that function as a graph.
+step takes dozens of short kernels of four kinds. You will write that pipeline as a
+Python function, and capture that function as a graph.
 """
 
 # %%
@@ -97,8 +97,8 @@ carry, measure, relax, push = (
 )
 
 # %%
-# Two helpers move arrays to the GPU and back. Each goes through pinned memory, and
-# waits until its copy is done.
+# Two helpers move arrays to the GPU and back. Each goes through :term:`pinned memory`,
+# and waits until its copy is done.
 stream = device.create_stream()
 pinned = LegacyPinnedMemoryResource()
 
@@ -136,8 +136,9 @@ config = LaunchConfig(grid=(x.size + 255) // 256, block=256)
 # One step, for a stream or a graph
 # ---------------------------------
 # ``step`` takes the place where its work should go. Give it a stream, and it runs. Give
-# it a builder, and the same lines become a graph. The pressure is kept from one step to
-# the next, so a few rounds are enough to bring it up to date.
+# it a builder, and the same lines become a :doc:`graph
+# </gallery/graphs/graph_capture>`. The pressure is kept from one step to the next, so
+# 40 rounds of ``relax`` bring it close enough.
 
 
 def step(queue: Stream | GraphBuilder) -> None:
@@ -198,9 +199,10 @@ stream.close()
 # %%
 # The mistake to avoid
 # --------------------
-# No kernel here writes an array whose neighbours it reads. Update one in place, and a
-# thread sees old values from some neighbours and new ones from others, by chance. The
-# result still looks like a fluid, which is why only a check will tell you.
+# Each kernel here reads its neighbours from one array, and writes to another. Update an
+# array in place, and a thread sees old values from some neighbours and new ones from
+# others, by chance. The result still looks like a fluid, which is why only a check will
+# tell you.
 #
 # To show the frames without copying them to the CPU, see
 # :doc:`/gallery/interop/opengl_headless`.

@@ -23,7 +23,8 @@ tile, with a border around it, into shared memory.
 # A 9 × 9 filter reads each pixel 81 times. *Shared memory* is a small, fast memory that
 # the threads of a block have in common, so the block fetches its pixels into it once.
 # Pixels at the tile's edge need neighbours outside it, and that border is the *halo*.
-# Outside the image, the nearest pixel stands in.
+# Outside the image, the nearest pixel stands in. ``__syncthreads()`` makes the block's
+# threads wait for each other, so that the tile is full before any of them reads it.
 import matplotlib.pyplot as plt
 import numpy as np
 from cuda.core import (
@@ -77,8 +78,8 @@ device.set_current()
 code = Program(source, "c++", ProgramOptions(arch=f"sm_{device.arch}")).compile("cubin")
 
 # %%
-# Two helpers move arrays to the GPU and back. Each goes through pinned memory, and
-# waits until its copy is done.
+# Two helpers move arrays to the GPU and back. Each goes through :term:`pinned memory`,
+# and waits until its copy is done.
 stream = device.create_stream()
 pinned = LegacyPinnedMemoryResource()
 

@@ -25,6 +25,9 @@ data that all its threads need.
 # them 128 at a time into *shared memory*, a small, fast memory that its threads have in
 # common. Each thread loads one star and uses 128. A small constant added to the
 # distance keeps close encounters finite.
+#
+# ``kick`` changes each star's velocity by the pull on it, and ``drift`` moves the
+# stars.
 import sys
 
 import matplotlib.pyplot as plt
@@ -81,8 +84,8 @@ code = Program(source, "c++", ProgramOptions(arch=f"sm_{device.arch}")).compile(
 kick, drift = code.get_kernel("kick"), code.get_kernel("drift")
 
 # %%
-# Two helpers move arrays to the GPU and back. Each goes through pinned memory, and
-# waits until its copy is done.
+# Two helpers move arrays to the GPU and back. Each goes through :term:`pinned memory`,
+# and waits until its copy is done.
 stream = device.create_stream()
 pinned = LegacyPinnedMemoryResource()
 
@@ -105,7 +108,9 @@ def download(buffer: Buffer, dtype: type) -> np.ndarray:
 # Make two galaxies
 # -----------------
 # Each is a heavy core with a disc of light stars in circular orbits. The second is the
-# first turned half a circle, so they approach each other off centre.
+# first turned half a circle, so they approach each other off centre. Positions and
+# speeds in the plane are written as complex numbers, because multiplying by ``1j``
+# turns one by a right angle.
 half, steps = (150, 2) if "--quick" in sys.argv else (5003, 480)
 rng = np.random.default_rng(0)
 radius = rng.uniform(0.2, 1.3, half)
@@ -126,7 +131,8 @@ stars[::half, 3] = 1
 # %%
 # Check the forces
 # ----------------
-# One kick of length 1 from rest gives the acceleration. NumPy checks every 97th star.
+# Start from rest and kick with ``dt = 1``, and each star's velocity equals its
+# acceleration. NumPy checks every 97th star.
 gpu_stars, gpu_velocity = upload(stars), upload(velocity)
 config = LaunchConfig(grid=(n + 127) // 128, block=128)
 at_rest = upload(np.zeros_like(velocity))
@@ -167,7 +173,8 @@ stream.close()
 # --------------------
 # It is tempting to move the star at the end of ``kick`` and save a launch. But other
 # blocks are still reading its position. The end of a kernel is what makes all blocks
-# wait for each other. The second ``__syncthreads()`` matters for the same reason: it
-# stops a fast thread from replacing stars that a slow one still needs.
+# wait for each other. ``__syncthreads()`` does the same for the threads of one block.
+# The second one in ``kick`` stops a fast thread from replacing stars that a slow one
+# still needs.
 #
 # In :doc:`pagerank`, each item depends on only a few others.

@@ -14,7 +14,7 @@ Rank the pages of a network
 
 You will compute *PageRank*: the share of time that someone who follows random links
 spends on each page. It shows how to work on sparse, uneven data, where one page has a
-single link and the next has hundreds.
+single link and the next has dozens.
 """
 
 # %%
@@ -23,7 +23,8 @@ single link and the next has hundreds.
 # A page's new rank is the sum of what the pages that link to it pass on. With one
 # thread a page, a popular page would keep its thread busy long after the others had
 # finished. So each page gets a *warp*, a group of 32 threads that run together. They
-# share its links, then add up their sums by passing values between their registers.
+# share its links, then add up their sums with ``__shfl_down_sync``, a *shuffle* that
+# reads a value straight from another thread of the warp.
 import matplotlib.pyplot as plt
 import numpy as np
 from cuda.core import (
@@ -62,8 +63,8 @@ code = Program(source, "c++", ProgramOptions(arch=f"sm_{device.arch}")).compile(
 spread = code.get_kernel("spread")
 
 # %%
-# Two helpers move arrays to the GPU and back. Each goes through pinned memory, and
-# waits until its copy is done.
+# Two helpers move arrays to the GPU and back. Each goes through :term:`pinned memory`,
+# and waits until its copy is done.
 stream = device.create_stream()
 pinned = LegacyPinnedMemoryResource()
 
@@ -147,9 +148,9 @@ stream.close()
 # %%
 # The mistake to avoid
 # --------------------
-# Every thread named in the mask of ``__shfl_down_sync`` must call it, even one that had
-# no link to read. So the shuffles stand outside the loop over links. In a real network,
-# also watch for pages with no links out: share their rank among all pages, or it leaks
-# away.
+# The mask ``0xffffffff`` names all 32 threads of the warp, and every thread that it
+# names must call ``__shfl_down_sync``, even one that had no link to read. So the
+# shuffles stand outside the loop over links. In a real network, also watch for pages
+# with no links out: share their rank among all pages, or it leaks away.
 #
 # This loop runs a fixed number of rounds. :doc:`conjugate_gradient` stops by itself.

@@ -23,8 +23,12 @@ shared memory, so one kernel goes all the way from samples to decibels.
 # ----------------------
 # A block takes one frame of 512 samples, and fades its ends with a *Hann window*. The
 # FFT then merges pairs of short transforms into longer ones, nine times over. In each
-# round, each of the 256 threads combines two values. Loading the samples in
-# bit-reversed order lets it do all this in place.
+# round, each of the 256 threads combines two values. Each sample is stored at the index
+# that has its own index's bits in reverse. That puts the values to be merged side by
+# side, so the FFT needs no second array.
+#
+# The frame stays in :term:`shared memory` throughout, and ``__syncthreads()`` makes the
+# block's threads wait for each other between rounds.
 import matplotlib.pyplot as plt
 import numpy as np
 from cuda.core import (
@@ -72,8 +76,8 @@ device.set_current()
 code = Program(source, "c++", ProgramOptions(arch=f"sm_{device.arch}")).compile("cubin")
 
 # %%
-# Two helpers move arrays to the GPU and back. Each goes through pinned memory, and
-# waits until its copy is done.
+# Two helpers move arrays to the GPU and back. Each goes through :term:`pinned memory`,
+# and waits until its copy is done.
 stream = device.create_stream()
 pinned = LegacyPinnedMemoryResource()
 
@@ -149,7 +153,7 @@ stream.close()
 # --------------------
 # Each round reads what other threads wrote in the round before, so each needs its
 # ``__syncthreads()``. Leave it out and a test on 64 samples may still pass, because
-# that takes a single warp of 32 threads, which tend to move together.
+# that takes a single :term:`warp` of 32 threads, which tend to move together.
 #
 # For long transforms or other sizes, use NVIDIA's cuFFT library. CuPy wraps it, and
 # :doc:`/gallery/interop/cupy_arrays` shows how to give CuPy your buffers.

@@ -12,18 +12,19 @@
 Send waves through a double slit
 ================================
 
-You will simulate ripples with the *finite-difference* method, and watch them interfere.
-It shows how to step through time without copying: two buffers trade places, and a graph
+You will simulate ripples on a grid of points, and watch them interfere. The example
+shows how to step through time without copying: two buffers trade places, and a graph
 replays a whole period of the wave in one call.
 """
 
 # %%
 # One step in time
 # ----------------
-# A point accelerates towards the average of its four neighbours. Its next height
-# depends on its height now and one step ago. No other thread reads that older value, so
-# the new one can overwrite it. ``damping`` soaks waves up near the border, ``medium``
-# is 0 inside the wall, and one column is pushed up and down to make the waves.
+# In the *finite-difference* method, a point accelerates towards the average of its four
+# neighbours. Its next height depends on its height now and one step ago. No other
+# thread reads that older value, so the new one can overwrite it. ``damping`` soaks
+# waves up near the border, ``medium`` is 0 inside the wall, and one column is pushed up
+# and down to make the waves.
 import matplotlib.pyplot as plt
 import numpy as np
 from cuda.core import (
@@ -58,8 +59,8 @@ code = Program(source, "c++", ProgramOptions(arch=f"sm_{device.arch}")).compile(
 step = code.get_kernel("step")
 
 # %%
-# Two helpers move arrays to the GPU and back. Each goes through pinned memory, and
-# waits until its copy is done.
+# Two helpers move arrays to the GPU and back. Each goes through :term:`pinned memory`,
+# and waits until its copy is done.
 stream = device.create_stream()
 pinned = LegacyPinnedMemoryResource()
 
@@ -81,6 +82,8 @@ def download(buffer: Buffer, dtype: type) -> np.ndarray:
 # %%
 # Build the tank
 # --------------
+# The water starts flat. A wall with two gaps stands across it, a little to the right of
+# the column that makes the waves.
 height, width = 401, 701
 y, x = np.mgrid[:height, :width]
 to_border = np.minimum.reduce([x, y, width - 1 - x, height - 1 - y])
@@ -96,9 +99,9 @@ config = LaunchConfig(grid=((width + 31) // 32, (height + 7) // 8), block=(32, 8
 # %%
 # Capture one period
 # ------------------
-# Each step is so short that launching it costs about as much as running it. So capture
-# the 40 steps of one period as a :doc:`graph </gallery/graphs/graph_capture>`. Swapping
-# the two Python names is all it takes to move time on.
+# Each step is so short that launching it from Python is a large part of its cost. So
+# capture the 40 steps of one period as a :doc:`graph </gallery/graphs/graph_capture>`.
+# Swapping the two Python names is all it takes to move time on.
 pushes = (0.2 * np.sin(np.linspace(0, 2 * np.pi, 40, endpoint=False))).astype(
     np.float32
 )

@@ -22,7 +22,8 @@ another part without explaining what is in it.
 # A stage of two kernels
 # ----------------------
 # One stage blends each value with its neighbours into a scratch buffer, and copies the
-# result back. ``smooth`` is the same stage in NumPy.
+# result back. ``smooth`` is the same stage in NumPy. The input is a single 1 among
+# zeros, so you can watch it spread.
 import numpy as np
 from cuda.core import (
     Device,
@@ -79,7 +80,8 @@ def smooth(values: np.ndarray, weight: float) -> np.ndarray:
 # ---------------------
 # :meth:`GraphBuilder.embed <cuda.core.graph.GraphBuilder.embed>` takes a builder whose
 # capture has ended. It adds a *copy*, so one child can go in many times. The picture
-# shows each copy in a box of its own.
+# shows each copy in a box of its own, and the node that runs it carries that box's
+# name.
 strong = stage(0.25)
 builder = stream.create_graph_builder().begin_building()
 x.copy_from(host_in, stream=builder)
@@ -104,8 +106,8 @@ graph.close()
 # Embed it in a definition
 # ------------------------
 # Here ``embed`` returns a :class:`~cuda.core.graph.ChildGraphNode`, which you can use
-# to reach the copy. You can also add the stages first and put the upload in front
-# afterwards.
+# to reach the copy. Nodes can be added in any order: this adds the stages first, and
+# puts the upload in front afterwards.
 definition = GraphDefinition()
 first = definition.embed(strong.graph_definition)
 second = first.embed(strong.graph_definition)
@@ -120,7 +122,8 @@ definition.debug_dot_print("defined.dot")
 # %%
 # Swap a stage
 # ------------
-# In an executable graph, the new child must have the same shape as the old one.
+# ``graph[second]`` is that node in the executable graph, as in :doc:`update_graph`.
+# There, the new child must have the same nodes and edges as the old one.
 graph = definition.instantiate()
 weak = stage(0.1).graph_definition
 graph[second].update(weak)
@@ -129,7 +132,8 @@ graph.close()
 
 # %%
 # In a definition, any child will do. The old copy is destroyed, so objects that
-# referred to it stop being valid.
+# referred to it stop being valid. The swap above never reached the definition, so its
+# second stage still has the weight 0.25.
 first.update(stage(0.2).graph_definition)
 print("the old child is valid:", inside.is_valid)
 graph = definition.instantiate()

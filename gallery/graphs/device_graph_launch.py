@@ -23,8 +23,11 @@ the kernel can pick from any that you hand it.
 # Compile and link the dispatcher
 # -------------------------------
 # ``cudaGraphLaunch`` belongs to the *device runtime*, a library for code on the GPU. So
-# compile to relocatable code, and link it with ``cudadevrt``, which comes with the CUDA
-# runtime package. A *tail launch* starts when the launching graph has finished.
+# compile to *relocatable* code, which may call functions that it doesn't define. Then
+# link it with that library, ``cudadevrt``, which comes with ``cuda-toolkit[cudart]``.
+#
+# ``dispatch`` asks for a *tail launch*: the chosen graph starts when the graph that
+# launched it has finished.
 import numpy as np
 from cuda.core import (
     Device,
@@ -65,8 +68,8 @@ code = Linker(ours, runtime, options=LinkerOptions(arch=arch)).link("cubin")
 # Prepare the graphs that the GPU may launch
 # ------------------------------------------
 # The two workers are the two steps of the Collatz sequence: halve an even number, or
-# triple an odd one and add one. Each needs two things. Complete it with
-# ``device_launch=True``, and upload it before a kernel launches it.
+# triple an odd one and add one. Before a kernel can launch one, you must complete it
+# with ``device_launch=True``, and send it to the GPU with ``upload``.
 stream = device.create_stream()
 x, status = (LegacyPinnedMemoryResource().allocate(4) for _ in range(2))
 one = LaunchConfig(grid=1, block=1)
@@ -102,7 +105,8 @@ scheduler = builder.complete()
 # Launch the same graph again and again
 # -------------------------------------
 # The stream counts a launch as done only when the graphs that it started are done too.
-# We wait after each one only to print the number.
+# We wait after each one only to check the number. At the end, close the scheduler and
+# the workers together, since it holds their handles.
 value, error = (np.from_dlpack(buffer).view(np.int32) for buffer in (x, status))
 value[0] = 6
 seen = [6]

@@ -70,7 +70,8 @@ gpu_table = device.allocate(host_table.size, stream=stream)
 # A method of the *definition* adds a node that can start at once. The same method of a
 # *node* adds one that waits for that node. :meth:`GraphNode.join
 # <cuda.core.graph.GraphNode.join>` adds an :class:`~cuda.core.graph.EmptyNode`, which
-# does nothing but wait for several.
+# does nothing but wait for several. ``memcpy`` takes the destination first, and
+# ``memset`` fills memory with one value.
 definition = GraphDefinition()
 upload = definition.memcpy(gpu_image, host_image, host_image.size)
 clear = definition.memset(gpu_table, 0, gpu_table.size)
@@ -81,8 +82,8 @@ print(f"{type(ready).__name__} waits for {len(ready.pred)} nodes")
 # Compute the edges
 # -----------------
 # A node's :attr:`~cuda.core.graph.GraphNode.pred` is the set of nodes that it waits
-# for. Assigning to it draws the edges. Tiles on one row of the picture have no path
-# between them, so they can run together.
+# for. Assigning to it draws the *edges*, which are the arrows in the picture. Tiles on
+# one row of the picture have no path between them, so they can run together.
 config = LaunchConfig(grid=1, block=size)
 tiles = {}
 for top, left in itertools.product(range(0, n, size), repeat=2):

@@ -78,7 +78,8 @@ config = LaunchConfig(grid=(n + 255) // 256, block=256)
 # ----
 # :meth:`GraphBuilder.split <cuda.core.graph.GraphBuilder.split>` returns one builder
 # for each branch. All of them start after the work captured so far. The first is the
-# builder that you split; the others are new, and must be joined again.
+# builder that you split; the others are new, and must be joined again. Each branch sets
+# its result to a starting value, so that every replay begins afresh.
 builder = stream.create_graph_builder().begin_building()
 gpu_x.copy_from(host_x, stream=builder)
 
@@ -93,7 +94,8 @@ for branch, name, result in zip(branches, starts, results, strict=True):
 # Join
 # ----
 # :meth:`GraphBuilder.join <cuda.core.graph.GraphBuilder.join>` returns the original
-# builder and closes the others. What you capture next waits for every branch.
+# builder and closes the others. What you capture next waits for every branch. In the
+# picture, each ``fill`` has become a ``MEMSET`` node.
 builder = GraphBuilder.join(*branches)
 print("closed:", [branch.is_closed for branch in branches])
 

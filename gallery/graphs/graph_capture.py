@@ -13,8 +13,8 @@ Capture work once and replay it
 ===============================
 
 You will record two copies and three kernels as a *graph*, then run all five with one
-call. Every launch costs the CPU some time. A graph pays that cost once, so it helps
-most when a program repeats the same short kernels many times.
+call. Every launch costs the CPU some time. A graph needs one launch for all its steps,
+so it helps most when a program repeats the same short kernels many times.
 """
 
 # %%
@@ -61,7 +61,8 @@ shift, clip, square = (code.get_kernel(name) for name in ("shift", "clip", "squa
 # Allocate first
 # --------------
 # A graph remembers addresses, so every replay uses the same buffers. Allocate them
-# before the capture, and keep them for as long as you launch the graph.
+# before the capture, and keep them for as long as you launch the graph. The two on the
+# host are :term:`pinned memory`, which the GPU can reach directly.
 n = 10_007
 stream = device.create_stream()
 pinned = LegacyPinnedMemoryResource()
@@ -75,10 +76,13 @@ powers[:] = -1
 # %%
 # Capture
 # -------
-# Pass a :class:`~cuda.core.graph.GraphBuilder` wherever you would pass a stream. Each
-# call then adds a *node* to the graph, and nothing runs: ``powers`` is untouched. The
-# arrows in the picture say which node waits for which. A copy's label gives its size in
-# bytes, and ``UtoU`` means that the driver works out the direction from the addresses.
+# To *capture* is to record calls instead of running them. Pass a
+# :class:`~cuda.core.graph.GraphBuilder` wherever you would pass a stream. Each call
+# then adds a *node* to the graph, and nothing runs: ``powers`` is untouched.
+#
+# ``debug_dot_print`` writes the graph to a file that Graphviz can draw. The arrows in
+# the picture say which node waits for which. A copy's label gives its size in bytes,
+# and ``UtoU`` means that the driver works out the direction from the addresses.
 config = LaunchConfig(grid=(n + 255) // 256, block=256)
 offset, limit = np.float32(10), np.float32(3)
 
@@ -100,8 +104,9 @@ builder.debug_dot_print("pipeline.dot")
 # Replay with new data
 # --------------------
 # :meth:`GraphBuilder.complete <cuda.core.graph.GraphBuilder.complete>` turns the
-# recording into a :class:`~cuda.core.graph.Graph` that you can launch. That step is
-# slow, so do it once. To give the graph new input, write into the buffer that it reads.
+# recording into a :class:`~cuda.core.graph.Graph` that you can launch. CUDA calls this
+# *instantiating*, and the result an *executable graph*. The step is slow, so do it
+# once. To give the graph new input, write into the buffer that it reads.
 graph = builder.complete()
 builder.close()
 
@@ -126,5 +131,6 @@ stream.close()
 # copied during the capture, so assigning to them later changes nothing. An ``if`` or a
 # ``print`` among the captured lines runs once, while you capture.
 #
-# :doc:`update_graph` changes arguments afterwards, and :doc:`graph_if` makes decisions
-# on the GPU. :doc:`/concepts/graph-capture-rules` says what you may do in a capture.
+# Next, :doc:`fork_and_join` lets nodes run side by side. :doc:`update_graph` changes
+# arguments afterwards, and :doc:`graph_if` makes decisions on the GPU.
+# :doc:`/concepts/graph-capture-rules` says what you may do in a capture.

@@ -21,9 +21,10 @@ until work on another stream is done, while the rest goes ahead.
 # %%
 # Two stages, and only one needs the input
 # ----------------------------------------
-# ``make_window`` needs no input, so it can run while the samples are still on their
-# way. ``apply_window`` needs both. A second stream does the uploads, and a third one
-# the downloads.
+# The graph fades a signal in and out, by multiplying its samples by a bell-shaped
+# *window*. ``make_window`` needs no input, so it can run while the samples are still on
+# their way. ``apply_window`` needs the window and the samples. The graph runs on one
+# stream, the uploads on a second, and the downloads on a third.
 import numpy as np
 from cuda.core import (
     Device,
@@ -66,7 +67,9 @@ stream.sync()
 # Put the events in the graph
 # ---------------------------
 # The graph first waits until the last result has been ``saved``, because it is about to
-# overwrite it. Halfway, it waits until the samples have ``arrived``.
+# overwrite it. Halfway, it waits until the samples have ``arrived``. The three record
+# nodes hold :term:`events <event>` with timing enabled, so subtracting two gives the
+# milliseconds between them.
 timed = EventOptions(timing_enabled=True)
 config = LaunchConfig(grid=(n + 255) // 256, block=256)
 
@@ -104,7 +107,8 @@ print(f"wait and apply it: {ended.event - halfway.event:.3f} ms")
 # -------------------------------
 # Every launch records the same events again, so only the last times survive. To keep
 # them all without stopping the GPU, point the nodes at new events before each launch.
-# That also lets a wait node use an event that other code hands you.
+# The same call points a wait node at an event that other code hands you, such as the
+# one that ``uploads.record()`` returns.
 spans = []
 for _ in range(3):
     start, stop = device.create_event(timed), device.create_event(timed)

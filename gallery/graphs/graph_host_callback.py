@@ -20,8 +20,9 @@ queue many launches and wait only once.
 # %%
 # A kernel and two Python functions
 # ---------------------------------
-# A callback takes no arguments and returns nothing. It reaches its data through the
-# variables around it. Both of these touch only pinned host memory.
+# The function that a host node runs is a *callback*. It takes no arguments and returns
+# nothing. It reaches its data through the variables around it. Both of these touch only
+# host memory: ``values`` is a NumPy view of a :term:`pinned <pinned memory>` buffer.
 import numpy as np
 from cuda.core import (
     Device,
@@ -90,7 +91,7 @@ graph.close()
 # %%
 # Swap a callback
 # ---------------
-# The same graph as a definition gives you each
+# Build the same graph :doc:`node by node <explicit_graph>`, and ``callback`` returns a
 # :class:`~cuda.core.graph.HostCallbackNode`. Through ``graph[node]``, you can change
 # the function between launches. Launches that are already queued keep the old one.
 

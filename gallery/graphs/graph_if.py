@@ -22,9 +22,10 @@ makes the choice with no such round trip.
 # A kernel sets the conditions
 # ----------------------------
 # A training step should throw away a gradient that holds a NaN, and shrink one that is
-# too long. ``inspect`` answers both questions with ``cudaGraphSetConditional``, which
-# the driver provides: declare it, and you need no header. The arrays are tiny, so the
-# kernels use pinned host memory directly.
+# longer than 1. ``inspect`` tests for both, and passes its answers to the graph with
+# ``cudaGraphSetConditional``. The driver provides that function: declare it, and you
+# need no header. The arrays are tiny, so the kernels use :term:`pinned memory` on the
+# host directly.
 import numpy as np
 from cuda.core import (
     Device,
@@ -80,7 +81,8 @@ one, three = LaunchConfig(grid=1, block=1), LaunchConfig(grid=1, block=3)
 # A :class:`~cuda.core.graph.GraphCondition` is a variable that lives in the graph. Pass
 # it to the kernel that sets it, and to the one node that reads it. ``if_then`` and
 # ``if_else`` return a builder for each *body*, which you capture like a small graph.
-# The picture shows each body as a graph of its own.
+# The picture shows each body in a box of its own, and the conditional node names the
+# box that it runs for ``True`` or ``False``.
 builder = stream.create_graph_builder().begin_building()
 too_long, broken = builder.create_condition(), builder.create_condition()
 launch(builder, one, inspect, g, length, too_long, broken)
@@ -123,9 +125,10 @@ try_gradients(builder.complete())
 # %%
 # Nest the branches in a definition
 # ---------------------------------
-# In a definition, each body is a :class:`~cuda.core.graph.GraphDefinition` to which you
-# add nodes. A body can hold further conditional nodes. This version looks at
-# ``too_long`` only when the gradient is not ``broken``.
+# When you build a graph :doc:`node by node <explicit_graph>`, each body is a
+# :class:`~cuda.core.graph.GraphDefinition` to which you add nodes. A body can hold
+# further conditional nodes. This version looks at ``too_long`` only when the gradient
+# is not ``broken``.
 definition = GraphDefinition()
 too_long, broken = definition.create_condition(), definition.create_condition()
 decide = definition.launch(one, inspect, g, length, too_long, broken)

@@ -21,8 +21,8 @@ also hand an allocation from one graph to another.
 # %%
 # Two kernels that need scratch space
 # -----------------------------------
-# ``multiples`` fills a large array, and ``sample`` adds every thousandth element to a
-# small result in pinned host memory.
+# ``multiples`` fills a large array, and ``sample`` adds five of its elements, a
+# thousand apart, to a small result in pinned host memory.
 import sys
 
 import numpy as np
@@ -90,10 +90,13 @@ print(result)
 # %%
 # See what it cost
 # ----------------
-# This is GPU memory, which is why the result went to a pinned buffer. The first
-# allocation is freed before the second begins, so the two share memory. The driver
-# keeps that memory for the next launch, and counts it as used, even after you close the
-# graph. :meth:`~cuda.core.GraphMemoryResource.trim` gives it back.
+# Graph memory is always on the GPU, where the CPU can't read it. The resource's
+# ``attributes`` count it for all the graphs on that GPU.
+#
+# The first allocation is freed before the second begins, so the two share memory, and
+# the peak is about the size of one. The driver keeps that memory for the next launch,
+# and counts it as used, even after you close the graph.
+# :meth:`~cuda.core.GraphMemoryResource.trim` gives it back.
 
 
 def report(moment: str) -> None:
@@ -118,7 +121,8 @@ report("after trim")
 # ---------------------------------------
 # In a definition, ``allocate`` returns an :class:`~cuda.core.graph.AllocNode`, whose
 # ``dptr`` is the address to give to kernels. This graph frees its scratch array, but
-# not ``table``. So the table outlives the launch.
+# not ``table``. So the table outlives the launch. Each node also says where its memory
+# lives, and which other GPUs, or *peers*, may use it: here, none.
 producer = GraphDefinition()
 table = producer.allocate(4 * 5)
 temporary = table.memset(table.dptr, 0, table.bytesize).allocate(4 * n)

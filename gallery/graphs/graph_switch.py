@@ -6,7 +6,7 @@
 # topics = ["graphs"]
 # figures = [
 #     "A kernel followed by a switch node with three one-kernel cases.",
-#     "A while node whose body is a switch node and the kernel that fetches.",
+#     "The fetch kernel, then a while node whose body is a switch and another fetch.",
 # ]
 # ///
 """
@@ -16,13 +16,17 @@ Choose one of many branches
 You will use a *switch node*, which runs one of several bodies according to a number
 that a kernel sets. Then you will put it in a loop, so that one graph can carry out any
 list of operations.
+
+:doc:`graph_if` introduces conditions and bodies.
 """
 
 # %%
 # Three operations, and a kernel that picks one
 # ---------------------------------------------
-# A *tape* holds the numbers of the operations to do. Its first entry is the position of
-# the next one. The arrays are small, so the kernels use pinned host memory directly.
+# The *tape* is a list of operations, each given by its number, with the list's length
+# and the position reached so far. ``pick`` chooses the tape's first operation.
+# ``fetch``, for the loop further down, takes them one after another. The arrays are
+# small, so the kernels use :term:`pinned memory` on the host directly.
 import numpy as np
 from cuda.core import (
     Device,
@@ -111,8 +115,8 @@ graph.close()
 # In a definition, the cases are the node's
 # :attr:`~cuda.core.graph.ConditionalNode.branches`. ``fetch`` runs once before the loop
 # and again after each operation. It ends the loop at the end of the tape. A condition's
-# :attr:`~cuda.core.graph.GraphCondition.handle` is a plain number, so ``fetch`` can
-# read its two from a struct in memory.
+# :attr:`~cuda.core.graph.GraphCondition.handle` is a plain number, so it need not be a
+# kernel argument. ``fetch`` reads both of its handles from a struct in memory.
 definition = GraphDefinition()
 which, more = definition.create_condition(), definition.create_condition()
 controls = LegacyPinnedMemoryResource().allocate(16)

@@ -14,16 +14,19 @@ Loop on the GPU until the answer is good enough
 ===============================================
 
 You will repeat part of a graph until a kernel says stop. An iterative method doesn't
-know in advance how many rounds it needs. With a *while node*, the CPU launches once
-and never has to ask whether the work is done.
+know in advance how many rounds it needs. With a *while node*, the CPU launches once and
+never has to ask whether the work is done.
+
+:doc:`graph_if` introduces conditions and bodies.
 """
 
 # %%
 # The step and the test
 # ---------------------
 # Newton's method finds a square root by averaging ``x`` with ``a / x``. ``improve``
-# does that for every element, and raises a flag if any of them is still off. ``decide``
-# turns the flag into the loop's condition. It also counts the rounds, so that the loop
+# does that for every element, and raises a flag if any of them is still off. It also
+# counts the rounds. ``check`` raises the flag without improving anything. ``decide``
+# turns the flag into the loop's condition, and stops at 50 rounds, so that the loop
 # ends even if the method doesn't converge.
 import numpy as np
 from cuda.core import (
@@ -72,8 +75,9 @@ code = Program(source, "c++", ProgramOptions(arch=f"sm_{device.arch}")).compile(
 check, improve, decide = (code.get_kernel(k) for k in ("check", "improve", "decide"))
 
 # %%
-# The arrays are small, so the kernels use pinned host memory directly. ``solve`` gives
-# a graph three inputs. For the first one, the starting guess of 1 is already right.
+# The arrays are small, so the kernels use :term:`pinned memory` on the host directly.
+# ``solve`` gives a graph three inputs. For the first one, the starting guess of 1 is
+# already right.
 n = 1001
 stream = device.create_stream()
 buffers = [LegacyPinnedMemoryResource().allocate(size) for size in (8 * n, 8 * n, 8)]
@@ -100,7 +104,8 @@ def solve(graph: Graph) -> None:
 # Test first: a while loop
 # ------------------------
 # The node reads its condition before each round. So ``decide`` appears twice: before
-# the loop, and at the end of its body. This loop can run no rounds at all.
+# the loop, and at the end of its body. When the guess is already right, the body never
+# runs.
 builder = stream.create_graph_builder().begin_building()
 again = builder.create_condition()
 launch(builder, config, check, *args)

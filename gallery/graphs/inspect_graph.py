@@ -69,7 +69,8 @@ data, counts = (device.allocate(size, stream=stream) for size in (n, 1024))
 # After the capture has ended, :attr:`GraphBuilder.graph_definition
 # <cuda.core.graph.GraphBuilder.graph_definition>` shows it as nodes and edges. It is
 # the graph itself, not a copy. :class:`~cuda.core.graph.GraphDebugPrintOptions` adds
-# detail to its picture: here, each kernel's grid, block and shared memory.
+# detail to its picture: here, each kernel's launch, written
+# ``<<<grid, block, bytes of shared memory>>>``.
 builder = stream.create_graph_builder().begin_building()
 data.copy_from(host_data, stream=builder)
 counts.fill(np.int32(0).tobytes(), stream=builder)
@@ -87,7 +88,9 @@ definition.debug_dot_print("captured.dot", with_shapes)
 # Read each node
 # --------------
 # Each kind of node is a subclass of :class:`~cuda.core.graph.GraphNode` with its own
-# properties. Nodes know buffers only by address, so a dictionary gives them names.
+# properties. Nodes know buffers only by address, so a dictionary gives them names. A
+# memset can fill a rectangle whose rows start ``pitch`` bytes apart. This one has a
+# single row, so its pitch isn't used.
 names = {
     int(host_data.handle): "host_data",
     int(host_debug.handle): "host_debug",
@@ -121,7 +124,7 @@ for node in order.static_order():
 # Cut a node out
 # --------------
 # :meth:`~cuda.core.graph.GraphNode.destroy` removes a node and its edges. So first
-# connect the nodes before it to the nodes after it.
+# connect the nodes before it, ``pred``, to the nodes after it, ``succ``.
 (leftover,) = (
     node
     for node in definition.nodes()

@@ -16,14 +16,17 @@ Choose how a graph is instantiated
 
 You will use :class:`~cuda.core.graph.GraphCompleteOptions` to speed up a graph's first
 launch, to relaunch a graph that keeps its memory, and to let an urgent kernel go first.
-``complete`` and ``instantiate`` both take these options.
+
+To *instantiate* is to make the graph that you launch, with ``complete`` on a builder or
+``instantiate`` on a definition. Both take these options.
 """
 
 # %%
 # Kernels that take a known time
 # ------------------------------
-# Each block of ``bulk`` and ``urgent`` sleeps for a moment, then notes the time on the
-# GPU's clock. The latest note is the time when the kernel ended.
+# ``tick`` only counts its launches. Each block of ``bulk`` and ``urgent`` sleeps for a
+# moment, then notes the time on the GPU's clock. The latest note is the time when the
+# kernel ended.
 import time
 
 import numpy as np
@@ -103,7 +106,7 @@ first_launch("Graph.upload", graph)
 # --------------------------------------
 # A graph that allocates memory and doesn't free it can't run again while that memory is
 # live. ``auto_free_on_launch`` frees it just before each new launch. You still have to
-# free the last one.
+# free the last one. :doc:`graph_memory` explains such allocations.
 resource = GraphMemoryResource(device)
 for auto_free in (False, True):
     definition = GraphDefinition()
@@ -137,7 +140,8 @@ GraphBuilder.join(left, right).end_building().debug_dot_print("priorities.dot")
 
 # %%
 # By default, every node runs at the priority of the stream that you launch into. With
-# ``use_node_priority``, each keeps its own, and ``urgent`` ends first.
+# ``use_node_priority``, each keeps its own, and ``urgent`` ends first. The times count
+# from the moment when the first block ended.
 for by_node in (False, True):
     graph = builder.complete(GraphCompleteOptions(use_node_priority=by_node))
     graph.launch(stream)

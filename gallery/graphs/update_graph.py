@@ -20,8 +20,8 @@ and skips the slow step of making a new one.
 # %%
 # Build the graph, and keep its nodes
 # -----------------------------------
-# The graph computes ``total = min(start + weight * x, limit)``. The nodes that the
-# definition returns are your keys into the executable graph later.
+# The graph computes ``total = min(start + weight * x, limit)``. It is built node by
+# node, as in :doc:`explicit_graph`, because you need a node in hand to change it later.
 import numpy as np
 from cuda.core import (
     CUDAError,
@@ -62,7 +62,8 @@ a[:], b[:] = np.arange(n), -np.arange(n)
 gpu_x, gpu_total = (device.allocate(nbytes, stream=stream) for _ in range(2))
 
 # %%
-# ``run`` launches the graph and compares the result with what NumPy expects.
+# At first, ``start`` is 0, ``x`` is ``a``, the weight is 1 and the limit is 3. ``run``
+# launches the graph, checks it against NumPy, and prints the first six totals.
 config = LaunchConfig(grid=(int(n) + 255) // 256, block=256)
 definition = GraphDefinition()
 start = definition.memset(gpu_total, np.int32(0).tobytes(), int(n))
@@ -125,7 +126,8 @@ run("all on again", np.minimum(7 + 2 * b, 3))
 # ``update`` on the *definition's* node takes only what changes, and leaves the
 # executable graph alone. :meth:`Graph.update <cuda.core.graph.Graph.update>` then
 # copies every node's parameters across. That overwrites the changes made above, so the
-# weight is 1 again. It also takes a fresh capture of the same calls.
+# weight is 1 again. In place of a definition, you can pass a builder that has captured
+# the same calls with new arguments.
 start.update(value=np.int32(100).tobytes())
 upload.update(src=host_b)
 cap.update(args=(gpu_total, n, np.int32(98)))

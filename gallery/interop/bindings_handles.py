@@ -9,9 +9,10 @@
 Drop down to cuda.bindings
 ==========================
 
-You will call CUDA functions that cuda.core doesn't wrap. Every cuda.core object has a
-``handle`` that ``cuda.bindings`` accepts, and ``from_handle`` goes the other way. So a
-missing feature costs you a few low-level lines, not a rewrite.
+You will call CUDA functions that cuda.core doesn't wrap. Streams, events, buffers,
+kernels and graphs each have a ``handle`` that ``cuda.bindings`` accepts. For streams,
+buffers and kernels, ``from_handle`` goes the other way. So a missing feature costs you
+a few low-level lines, not a rewrite.
 """
 
 # %%
@@ -48,8 +49,10 @@ def check(returned: tuple) -> Any:
 # From cuda.core to the bindings
 # ------------------------------
 # :meth:`Program.compile <cuda.core.Program.compile>` returns one form of the code. With
-# the program's handle, you can ask NVRTC for the PTX that it made on the way. With the
-# object code's handle, you can list kernels whose names you don't know.
+# the program's handle, you can ask :term:`NVRTC` for the :term:`PTX` that it made on
+# the way. With the object code's handle, you can list kernels whose names you don't
+# know. This kernel has no ``extern "C"``, so C++ has *mangled* its argument types into
+# its name.
 source = r"""
 __global__ void ramp(char* image, size_t pitch, int width)
 {
@@ -74,9 +77,10 @@ print("the only kernel is", check(driver.cuKernelGetName(found)).decode())
 # %%
 # From the bindings to cuda.core
 # ------------------------------
-# Say that other code made a stream, and allocated an image whose rows are padded to a
-# *pitch* that suits the GPU. Wrap each handle, and they work with
-# :func:`~cuda.core.launch`.
+# Say that other code made a stream, and allocated an image whose rows are padded to
+# suit the GPU. The distance from one row to the next is the *pitch*. Wrap each handle,
+# and they work with :func:`~cuda.core.launch`. The stream must belong to the same
+# :term:`context` as your device, which the driver can confirm.
 width, height = 100, 3
 flags = driver.CUstream_flags.CU_STREAM_NON_BLOCKING
 raw_stream = check(driver.cuStreamCreate(flags))
@@ -93,9 +97,10 @@ print(f"rows of {4 * width} B are {pitch} B apart")
 # %%
 # Mix the two in a capture
 # ------------------------
-# In a capture, :meth:`Stream.record <cuda.core.Stream.record>` only marks a place for
-# other branches to wait at. The driver has a flag that makes it a real node, which the
-# CPU can wait for. The call goes to the builder's own stream.
+# In a :doc:`graph capture </gallery/graphs/graph_capture>`, :meth:`Stream.record
+# <cuda.core.Stream.record>` only marks a place for other branches to wait at. The
+# driver has a flag that makes it a real node, which the CPU can wait for. The call goes
+# to the builder's own stream.
 host = LegacyPinnedMemoryResource().allocate(image.size)
 copied = device.create_event(EventOptions(blocking_sync=True))
 external = driver.CUevent_record_flags.CU_EVENT_RECORD_EXTERNAL
@@ -127,8 +132,8 @@ print(rows[:, :4])
 # %%
 # Whoever made it frees it
 # ------------------------
-# These wrappers only borrow. Closing them frees nothing, so release the originals
-# yourself, after the wrappers.
+# ``image`` and ``stream`` only borrow their handles. Closing them frees nothing, so
+# release the originals yourself, after the wrappers.
 stream.sync()
 for wrapper in (graph, builder, image, stream):
     wrapper.close()
@@ -139,8 +144,8 @@ check(driver.cuStreamDestroy(raw_stream))
 # The mistake to avoid
 # --------------------
 # A handle doesn't keep its object alive. After
-# ``handle = device.create_stream().handle``, the stream is already destroyed. Keep the
-# cuda.core object for as long as anything uses its handle, and never destroy that
-# handle through the bindings.
+# ``handle = device.create_stream().handle``, nothing holds the stream, so it is
+# destroyed. Keep the cuda.core object for as long as anything uses its handle, and
+# never destroy that handle through the bindings.
 #
 # :doc:`/gallery/graphs/device_graph_launch` gives a graph's handle to a kernel.

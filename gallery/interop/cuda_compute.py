@@ -82,6 +82,7 @@ print("largest so far:", result[:8])
 # A *reduction* combines all values into one. This operator finds the greatest common
 # divisor. Compile it to *LTO-IR*, a halfway form of compiled code, and the library
 # inlines it into its own kernel. Arguments and result are passed as untyped pointers.
+# ``h_init`` is the starting value, and 0 leaves any divisor as it is.
 source = r"""
 extern "C" __device__ void gcd(void* left, void* right, void* result)
 {

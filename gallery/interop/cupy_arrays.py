@@ -100,6 +100,7 @@ stream.close()
 # --------------------
 # Sharing memory doesn't share a stream. If CuPy fills an array on its stream and you
 # launch on yours, your kernel may run first. And an address doesn't keep an array
-# alive: in ``launch(..., (a + b).data.ptr)``, CuPy takes the memory back at once.
+# alive: in ``launch(..., (a + b).data.ptr)``, CuPy takes the memory back before the
+# launch, and may give it to another array.
 #
 # ``data.ptr`` also says nothing about slices. :doc:`strided_memory_view` handles those.

@@ -47,8 +47,9 @@ median3 = Program(source, "c++", options).compile("cubin").get_kernel("median3")
 # %%
 # Read a JAX array
 # ----------------
-# JAX computes in the background on streams of its own. Give the view *your* stream, and
-# JAX makes it wait until the array is ready. JAX arrays must never change, so the
+# JAX computes in the background on streams of its own. Make a
+# :class:`~cuda.core.utils.StridedMemoryView` of the array with *your* stream, and JAX
+# makes that stream wait until the array is ready. JAX arrays must never change, so the
 # kernel writes to a new buffer.
 n = 1001
 values = np.random.default_rng(0).integers(0, 100, n).astype(np.float32)
@@ -66,7 +67,8 @@ print("read in place:", view.ptr == x.unsafe_buffer_pointer())
 # ----------------------
 # A view gives the buffer a shape and a type. It doesn't know which stream is writing
 # the buffer, so wait before JAX takes it. After that, leave the buffer alone: JAX keeps
-# it alive for as long as ``y`` exists.
+# it alive for as long as ``y`` exists. The two rows printed are the first values before
+# and after the filter.
 stream.sync()
 y = jnp.from_dlpack(StridedMemoryView.from_buffer(output, view.shape, dtype=view.dtype))
 
@@ -79,10 +81,11 @@ print(values[:8], np.asarray(y)[:8], sep="\n")
 # %%
 # Call the kernel inside ``jax.jit``
 # ----------------------------------
-# While JAX traces a function, its arrays have no memory yet. JAX's experimental
-# ``buffer_callback`` calls you later, with real buffers and the stream that JAX is
-# using. Launch on that stream, and there is nothing to wait for. The call may come on
-# another thread, so make the device current.
+# JAX compiles a function by *tracing* it: calling it once with stand-ins that have no
+# memory. JAX's experimental ``buffer_callback`` calls you later, with real buffers and
+# the stream that JAX is using. Launch on that stream, and there is nothing to wait for.
+# The call may come on another thread, so make the device current. ``spikes`` returns
+# what the filter took away.
 
 
 def despike(context: ExecutionContext, out: Buffer, x: Buffer) -> None:
@@ -103,9 +106,9 @@ print(removed[:8])
 # %%
 # The mistake to avoid
 # --------------------
-# In DLPack, ``stream_ptr=-1`` means "don't wait for anything". JAX 0.11 doesn't follow
-# that rule. Its own ``x.__dlpack__(stream=-1)`` treats the -1 as a stream, and fails
-# with ``CUDA_ERROR_INVALID_HANDLE``. Always give JAX a real stream, even if you only
-# want an array's shape.
+# In :term:`DLPack`, ``stream_ptr=-1`` means "don't wait for anything". JAX 0.11 doesn't
+# follow that rule. Its own ``x.__dlpack__(stream=-1)`` treats the -1 as a stream, and
+# fails with ``CUDA_ERROR_INVALID_HANDLE``. Always give JAX a real stream, even if you
+# only want an array's shape.
 #
 # :doc:`strided_memory_view` shows what else a view can tell you.

@@ -25,8 +25,8 @@ which numba-cuda 0.30.4 looks up when it first compiles something.
 # Show Numba your buffer
 # ----------------------
 # Numba imports memory through the *CUDA Array Interface*, a dictionary that gives an
-# address, a shape and a type. Both libraries use the device's primary context, so an
-# address or a stream from one is valid in the other.
+# address, a shape and a type. Both libraries use the same :term:`context` on the
+# device, so an address or a stream from one is valid in the other.
 import math
 
 import numpy as np
@@ -78,6 +78,7 @@ midpoints[blocks, 256, stream](array, low, high)
 # %%
 # Compile a Python function for C++ to call
 # -----------------------------------------
+# ``float64(float64)`` is the function's signature: one ``double`` in and one out.
 # ``abi="c"`` makes the function callable from C++, under the name that you choose.
 # *LTO-IR* is a halfway form of compiled code, which the linker can still inline.
 

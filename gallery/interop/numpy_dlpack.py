@@ -19,7 +19,8 @@ view, and what keeps a view alive.
 # --------------------
 # *DLPack* is the standard way for array libraries to lend each other memory. A buffer
 # has a size but no type, so it arrives as plain bytes. ``view`` and ``reshape`` give
-# those bytes a meaning, and neither makes a copy.
+# those bytes a meaning, and neither makes a copy. This buffer is :term:`pinned memory`
+# on the host, which both the CPU and the GPU can reach.
 import numpy as np
 from cuda.core import (
     Buffer,

@@ -22,6 +22,7 @@ because that is easy to misread.
 # Something to profile
 # --------------------
 # The program uploads an array, takes its cosine many times over, and downloads it.
+# Every value settles on the one number that equals its own cosine.
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -73,7 +74,7 @@ with nvtx.annotate("set up", domain="demo"):
 # Time each range on both sides
 # -----------------------------
 # ``phase`` opens a range. So that this page can draw a timeline without a profiler, it
-# also reads the CPU's clock and records an event at each end.
+# also reads the CPU's clock and records an :term:`event` at each end.
 timed = EventOptions(timing_enabled=True)
 spans = {}
 

@@ -120,9 +120,11 @@ gl.release()
 # The mistake to avoid
 # --------------------
 # While a resource is mapped, OpenGL must not touch it. After you unmap it, CUDA must
-# not: the next ``map`` may give another address. Writing ``with
-# resource.map(stream=stream) as pixels:`` unmaps it for you. Share a buffer, as here,
-# and not the texture itself: ``map`` returns plain memory, and a texture has none.
+# not: the next ``map`` may give another address. Writing
+# ``with resource.map(stream=stream) as pixels:`` unmaps it for you.
+#
+# Share a buffer, as here, and never map the texture itself. ``map`` asks for plain
+# memory, which a texture doesn't have, and trying it can hang the driver.
 #
 # :doc:`/gallery/applications/fluid_simulation` makes frames that you could show this
 # way.

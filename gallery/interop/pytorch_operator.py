@@ -22,7 +22,8 @@ kernels are compiled when the script starts.
 # -----------
 # The *snake* activation is ``x + sin(a * x)**2 / a``, and its slope is
 # ``1 + sin(2 * a * x)``. The kernels are templates, because models use ``float32`` but
-# PyTorch's gradient checker needs ``float64``.
+# PyTorch's gradient checker needs ``float64``. ``name_expressions`` lists the four
+# versions to compile.
 import sys
 
 import matplotlib.pyplot as plt
@@ -86,8 +87,10 @@ def run(step: str, a: float, *tensors: torch.Tensor) -> torch.Tensor:
 # %%
 # Tell autograd
 # -------------
-# ``backward`` returns one gradient for each argument of ``forward``. The plain number
-# ``a`` gets ``None``.
+# *Autograd* is the part of PyTorch that works out gradients, and a ``Function`` teaches
+# it a new operator. ``backward`` returns one gradient for each argument of ``forward``.
+# The plain number ``a`` gets ``None``. ``once_differentiable`` says that this gradient
+# has no gradient of its own.
 Context = torch.autograd.function.FunctionCtx
 
 
@@ -137,9 +140,9 @@ plt.show()
 # %%
 # The mistake to avoid
 # --------------------
-# Don't assume that a gradient is contiguous. The one that ``y.sum()`` sends back is a
-# single number with a stride of zero. Without ``contiguous()``, the kernel would read
-# far past its end.
+# Don't assume that a gradient is *contiguous*, with its elements packed in order. The
+# one that ``y.sum()`` sends back has the shape of ``y``, but stores a single number.
+# Without ``contiguous()``, the kernel would read far past its end.
 #
 # To use the operator under ``torch.compile``, register the same two calls with
 # ``torch.library.custom_op``. :doc:`jax_arrays` does a similar job for JAX.

@@ -18,9 +18,12 @@ laid out, so you don't have to import the library that made it.
 # Describe an array on the CPU
 # ----------------------------
 # *Strides* say how far to move in memory for one step along each axis. A view counts
-# them in elements, while NumPy counts bytes. ``None`` means packed row by row. Making a
-# view copies nothing and needs no GPU. ``stream_ptr=-1`` says that there is no stream
-# to wait for.
+# them in elements, while NumPy counts bytes. An array that is packed row by row may
+# give ``None`` instead. Making a view copies nothing and needs no GPU.
+#
+# Libraries describe their arrays by one of several protocols, and each has a
+# constructor. These three use NumPy's array interface, :term:`DLPack`, and whichever
+# the array offers. ``stream_ptr=-1`` says that there is no stream to wait for.
 import cupy as cp
 import numpy as np
 from cuda.core import Device, LaunchConfig, Program, ProgramOptions, launch
@@ -64,7 +67,8 @@ print("the view keeps the array alive:", view.exporting_obj is on_gpu)
 # Give a buffer a shape
 # ---------------------
 # ``from_buffer`` turns your own memory into something that other libraries can import.
-# ``view`` reads the same bits as another type of the same size.
+# Its ``view`` method reads the same bits as another type of the same size. Nothing here
+# tells CuPy which stream fills the buffer, so wait for the fill first.
 buffer = device.allocate(table.nbytes, stream=stream)
 buffer.fill(np.float32(1).tobytes(), stream=stream)
 stream.sync()
@@ -91,8 +95,9 @@ options = ProgramOptions(arch=f"sm_{device.arch}")
 kernel = Program(source, "c++", options).compile("cubin").get_kernel("scale")
 
 # %%
-# :func:`~cuda.core.utils.args_viewable_as_strided_memory` replaces the arguments that
-# you list with stand-ins. Their ``view`` method takes your stream and returns the view.
+# :func:`~cuda.core.utils.args_viewable_as_strided_memory` replaces the arguments at the
+# positions that you list with stand-ins. Their ``view`` method takes your stream and
+# returns the view.
 
 
 @args_viewable_as_strided_memory((0,))

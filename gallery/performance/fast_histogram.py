@@ -179,9 +179,10 @@ measure("3. vector loads", build(for_each_byte + source, "count"))
 # %%
 # Step 4: a bank for each lane
 # ----------------------------
-# Shared memory is 32 *banks*, each serving one address at a time. When the 32 threads
-# of a warp pick bins at random, three or four usually land in the same bank, and the
-# whole warp waits for them.
+# Shared memory is 32 *banks*, each serving one address at a time, as
+# :doc:`fast_transpose` shows. When the 32 threads of a :term:`warp` pick bins at
+# random, the busiest bank usually gets three or four of them, and the whole warp waits
+# for them.
 #
 # So keep 32 copies of every bin, side by side, and let each *lane* (a thread's position
 # in its warp) use only its own copy. Lane 5 then always uses bank 5, whatever the data.

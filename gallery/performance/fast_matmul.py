@@ -72,8 +72,9 @@ def seconds(work: Callable[[], object]) -> float:
 # Measure the limit first
 # -----------------------
 # ``C = A @ B``, for an ``m x k`` and a ``k x n`` matrix, takes ``2 * m * n * k``
-# operations. The yardstick is NVIDIA's cuBLAS library, which CuPy calls for ``@``. CuPy
-# leaves the less precise TF32 mode off unless you set ``CUPY_TF32``.
+# operations, and a *TFLOP/s* is a trillion of them a second. The yardstick is NVIDIA's
+# cuBLAS library, which CuPy calls for ``@``. cuBLAS has a faster mode, *TF32*, that
+# rounds the inputs to fewer digits. CuPy leaves it off unless you set ``CUPY_TF32``.
 size = 128 if quick else 4096
 while 128 * size**2 > cp.cuda.Device().mem_info[0]:  # Shrink to fit the free memory.
     size //= 2
@@ -129,8 +130,9 @@ measure("1. direct", source, tile=32, block=(32, 32))
 # Step 2: share tiles
 # -------------------
 # The threads of a block all want the same rows and columns. So they fetch a square of
-# each matrix into *shared memory* together, one element each, and every element is then
-# used 32 times. Places beyond the edge are filled with zeros, which add nothing.
+# each matrix into :term:`shared memory` together, one element each, and every element
+# is then used 32 times. Places beyond the edge are filled with zeros, which add
+# nothing.
 source = r"""
 __global__ void matmul(const float* a, const float* b, float* c, int m, int n, int k)
 {
@@ -154,9 +156,10 @@ measure("2. shared tiles", source, tile=32, block=(32, 32))
 # Step 3: many outputs for each thread
 # ------------------------------------
 # That still takes two loads for each multiply-add, only from a nearer place. Now give
-# each thread 16 x 8 outputs, kept in registers. It loads 16 values of ``A`` and 8 of
-# ``B`` and multiplies every pair: 128 multiply-adds for 24 loads. A block of 8 x 16
-# threads covers 128 x 128 outputs, and works through ``k`` in thin *slabs*.
+# each thread 16 x 8 outputs, kept in :term:`registers <register>`. It loads 16 values
+# of ``A`` and 8 of ``B`` and multiplies every pair: 128 multiply-adds for 24 loads. A
+# block of 8 x 16 threads covers 128 x 128 outputs, and works through ``k`` in thin
+# *slabs*.
 source = r"""
 __global__ void matmul(const float* a, const float* b, float* c, int m, int n, int k)
 {
@@ -191,12 +194,14 @@ measure("3. register tiles", source, tile=128, block=128)
 # %%
 # Step 4: move four floats at a time
 # ----------------------------------
-# Every instruction that is not a multiply-add takes the place of one. So make each load
-# and store a ``float4``. For that, a thread's rows and columns must come in runs of
-# four, and the slab of ``A`` is stored transposed, so that four rows lie side by side.
-# From here on, ``n`` and ``k`` must be multiples of four.
+# Each load or store takes a turn that a multiply-add could have had. So use fewer of
+# them, and make each move a ``float4``. For that, a thread's rows and columns must come
+# in runs of four, and the slab of ``A`` is stored transposed, so that four rows lie
+# side by side. From here on, ``n`` and ``k`` must be multiples of four.
 #
-# The kernel is cut into four pieces, because the last step will reorder them.
+# The kernel is cut into four pieces, because the last step will reorder them. ``fetch``
+# loads a slab into registers, ``put`` stores it in shared memory, ``multiply`` uses it,
+# and ``write`` saves the results.
 pieces = r"""
 constexpr int ROWS = 16, COLS = 8, DEPTH = 16;  // A thread's outputs; a slab's depth.
 constexpr int DOWN = 128 / ROWS, ACROSS = 128 / COLS, THREADS = DOWN * ACROSS;

@@ -70,9 +70,10 @@ def seconds(work: Callable[[], object]) -> float:
 # %%
 # Measure the limit first
 # -----------------------
-# A sum must read 4 bytes for each element, and the yardstick is how many bytes a
-# second a plain copy moves. The input holds random whole numbers. Their sums are exact
-# in any order, so the check can be exact too, and can't miss a dropped element.
+# A sum must read 4 bytes for each element, and the yardstick is how many bytes a second
+# a plain copy moves. The input holds small whole numbers of both signs. Their sums stay
+# small enough for ``float32`` to hold exactly, so the check needs no tolerance that
+# could hide a dropped element.
 n = 2**16 if quick else 2**28
 while 16 * n > cp.cuda.Device().mem_info[0]:  # Shrink to fit the free memory.
     n //= 2
@@ -127,10 +128,10 @@ measure("1. shared tree", partial(in_passes, build(source, "sum"), 256))
 # %%
 # Step 2: shuffle within a warp
 # -----------------------------
-# That tree stops at eight barriers. But the 32 threads of a *warp* can read each
-# other's registers with a *shuffle*, which needs no barrier and no memory. Each warp
-# sums its own values that way, and only the eight warp totals go through shared
-# memory.
+# That tree stops eight times at ``__syncthreads()``, a *barrier* where the whole block
+# waits. But the 32 threads of a :term:`warp` can read each other's :term:`registers
+# <register>` with a *shuffle*, which needs no barrier and no memory. Each warp sums its
+# own values that way, and only the eight warp totals go through shared memory.
 block_sum = r"""
 __device__ float block_sum(float value)  // Thread 0 gets the total.
 {
@@ -191,7 +192,8 @@ measure("3. private sums", partial(in_passes, kernel, 256 * 128))
 # that all the sums are there, and adds them up. ``__threadfence`` makes sure that no
 # one can see a block's ticket before its sum.
 #
-# The grid is now just large enough to fill the GPU once.
+# The grid is now just large enough to fill the GPU once: the blocks that fit on one
+# :term:`multiprocessor <SM>`, times the number of those.
 source = r"""
 __device__ unsigned tickets = 0;  // So only one launch may run at a time.
 

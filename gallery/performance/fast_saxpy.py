@@ -18,8 +18,9 @@ Run SAXPY at full memory speed
 ==============================
 
 You will take ``y = a * x + y``, known as SAXPY, from a small part of the GPU's memory
-bandwidth to all of it. The arithmetic never changes. What changes is which thread
-touches which bytes, and that is the first thing to get right in any kernel.
+bandwidth, the bytes that it can move in a second, to all of it. The arithmetic never
+changes. What changes is which thread touches which bytes, and that is the first thing
+to get right in any kernel.
 """
 
 # %%
@@ -165,8 +166,13 @@ measure("3. vector loads", build(source, "saxpy"), per_thread=4)
 # Compare
 # -------
 # CuPy runs the expression as two general kernels, with a temporary array between them,
-# so it moves 20 bytes for every 12 that count. Step 3 can pass the copy by a little,
-# because SAXPY mostly reads, and memory is slightly faster at that.
+# so it moves 20 bytes for every 12 that count. Those kernels also load one float at a
+# time, as step 2 does. Step 3 can pass the copy by a little, because SAXPY mostly
+# reads, and memory is slightly faster at that.
+#
+# Each example in this section ends with two lines: the *peer*, which is the call that
+# you would otherwise make, and our best step. The :doc:`overview </performance>`
+# collects them.
 fig, ax = plt.subplots(figsize=(7, 3.2), layout="constrained")
 for group in (rates, {"CuPy": peer_rate}, {"device copy": copy_rate}):
     ax.bar_label(ax.barh(list(group), list(group.values())), fmt=" {:,.0f}")

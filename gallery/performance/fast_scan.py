@@ -71,8 +71,8 @@ def seconds(work: Callable[[], object]) -> float:
 # Measure the limit first
 # -----------------------
 # At the least, a scan reads each element once and writes it once, just as a copy does.
-# The input holds random whole numbers. Their sums are exact in any order, so the check
-# can be exact too.
+# The input holds small whole numbers of both signs. Their sums stay small enough for
+# ``float32`` to hold exactly, so the check can be exact too.
 n = 2**17 if quick else 2**28
 while 24 * n > cp.cuda.Device().mem_info[0]:  # Shrink to fit the free memory.
     n //= 2
@@ -109,10 +109,10 @@ def measure(name: str, scan: Callable[[cp.ndarray, cp.ndarray], None]) -> None:
 # %%
 # Step 1: scan tiles, then add offsets
 # ------------------------------------
-# Each block scans a *tile* of 256 elements in shared memory. Every element adds the one
-# 1 place before it, then 2 places, then 4, and after eight rounds the tile is done.
-# Scanning the tiles' totals, in the same way, tells each tile what came before it. A
-# second kernel adds that on.
+# Each block scans a *tile* of 256 elements in :term:`shared memory`. Every element adds
+# the one 1 place before it, then 2 places, then 4, and after eight rounds the tile is
+# done. Scanning the tiles' totals, in the same way, tells each tile what came before
+# it. A second kernel adds that on.
 simple = r"""
 __global__ void scan_tiles(const float* x, float* y, float* totals, int n)
 {
@@ -157,10 +157,11 @@ measure("1. scan, then add", scan_then_add(simple, 256))
 # %%
 # Step 2: large tiles in registers
 # --------------------------------
-# Sixteen barriers for each element is too many. In ``Tile``, each thread holds many
-# groups of four elements in its registers. It scans a group by itself. A warp of 32
-# threads joins its groups with *shuffles*, which read another thread's register. Only
-# the eight warp totals go through shared memory, behind a single barrier.
+# Step 1 stops at sixteen ``__syncthreads()`` barriers, and each thread has only one
+# element to show for it. In ``Tile``, each thread holds many groups of four elements in
+# its registers. It scans a group by itself. A :term:`warp` of 32 threads joins its
+# groups with *shuffles*, which read another thread's register. Only the eight warp
+# totals go through shared memory, behind a single barrier.
 GROUPS = 12
 TILE = 256 * 4 * GROUPS
 tiles = f"constexpr int GROUPS = {GROUPS}, TILE = {TILE};"

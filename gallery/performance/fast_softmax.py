@@ -216,8 +216,9 @@ measure("3. fused", lambda x, y: run(fused, len(x), x, y))
 # %%
 # Step 4: keep the row in registers
 # ---------------------------------
-# A row of 4096 is only 16 numbers for each thread, and those fit in its registers. Then
-# nothing is read twice, and ``exp`` is computed once.
+# A row of 4096 is only 16 numbers for each thread, and those fit in its
+# :term:`registers <register>`. Then nothing is read twice, and ``exp`` is computed
+# once.
 #
 # An array stays in registers only if the compiler knows its length and every index.
 # That is easy when you compile at run time: build a kernel for the width you meet.

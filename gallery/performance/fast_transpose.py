@@ -108,8 +108,8 @@ def measure(name: str, kernel: Kernel, tile: tuple[int, int]) -> None:
 # %%
 # Step 1: one element for each thread
 # -----------------------------------
-# The 32 threads of a *warp* read neighbouring elements, which memory serves in one go.
-# But they write a whole row apart, so each write goes to memory by itself.
+# The 32 threads of a :term:`warp` read neighbouring elements, which memory serves in
+# one go. But they write a whole row apart, so each write goes to memory by itself.
 source = r"""
 __global__ void direct(const float* in, float* out, int rows, int cols)
 {
@@ -189,9 +189,9 @@ print(f"best: {max(rates.values()) / copy_rate:.0%} of a device copy")
 # %%
 # The mistake to avoid
 # --------------------
-# Don't put ``if (outside) return;`` at the top of a tiled kernel. A thread writes
-# other elements than it read, so one with nothing to read may still have something to
-# write. The bug hides while the sides are multiples of the tile, which is why the check
-# uses shapes that are not.
+# Don't put ``if (outside) return;`` at the top of a tiled kernel. A thread reads one
+# element and writes a different one, so one with nothing to read may still have
+# something to write. The bug hides while the sides are multiples of the tile, which is
+# why the check uses shapes that are not.
 #
 # Next, :doc:`fast_histogram` uses the same banks to count without queueing.

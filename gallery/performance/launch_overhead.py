@@ -20,7 +20,7 @@
 Cut the cost of a launch
 ========================
 
-Every launch costs a few microseconds, however little the kernel does. You will measure
+Every launch costs some microseconds, however little the kernel does. You will measure
 that cost, cut it with a graph, and find the array size below which it matters.
 """
 
@@ -114,9 +114,9 @@ costs = {
 # %%
 # Take Python out of the loop
 # ---------------------------
-# A *graph* records launches once. One call then replays them all, and neither Python
-# nor the driver has to look at them again. Recording costs more than launching, so it
-# pays only if you replay.
+# A :doc:`graph </gallery/graphs/graph_capture>` records launches once. One call then
+# replays them all, and neither Python nor the driver has to look at them again.
+# Recording costs more than launching, so it pays only if you replay.
 
 
 def record(x: cp.ndarray) -> Graph:
@@ -159,6 +159,8 @@ plt.show()
 # --------------------
 # While the GPU runs one kernel, Python is already launching the next. So the cost shows
 # only while a kernel is shorter than a launch. That is the flat part of each curve.
+# Once the array is large enough, the curves meet, and a graph gains next to nothing.
+# The printed costs are those of the bar chart above.
 sizes = [4**power for power in range(5, 8 if "--quick" in sys.argv else 13)]
 plain, replayed = [], []
 for size in sizes:
