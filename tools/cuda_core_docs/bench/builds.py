@@ -14,8 +14,7 @@ from cuda_core_docs.records.format import Measurement
 BASELINE_CONF = """
 extensions = ["sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
 html_theme = "pydata_sphinx_theme"
-# Printing a default stream's value needs a driver.
-autodoc_default_options = {"members": True, "no-value": True}
+autodoc_default_options = {"members": True}
 """
 
 
@@ -98,15 +97,18 @@ def _quick_command(project: Project, name: str) -> float:
 
 
 def _write_baseline(folder: Path) -> Path:
-    names = [
-        f"   {module}.{name}\n"
-        for module in MODULES
-        for name in importlib.import_module(module).__all__
-    ]
     folder.mkdir()
     (folder / "conf.py").write_text(BASELINE_CONF)
     index = "API\n===\n\n.. autosummary::\n   :toctree: generated\n\n"
-    (folder / "index.rst").write_text(index + "".join(names))
+    for module in MODULES:
+        for name in importlib.import_module(module).__all__:
+            if name.endswith("_DEFAULT_STREAM"):
+                # autodoc would print its value, and that needs a driver.
+                page = f":orphan:\n\n{name}\n{'=' * 30}\n\n.. py:data:: {name}\n"
+                (folder / f"{name}.rst").write_text(page)
+            else:
+                index += f"   {module}.{name}\n"
+    (folder / "index.rst").write_text(index)
     return folder
 
 

@@ -28,11 +28,6 @@ def build_site(project: Project, destination: Path, *, strict: bool = False) -> 
     check_destination(destination)
     if project.is_bundled:
         project = _unpack(project)
-    if version("cuda-core") != project.pin:
-        raise UserError(
-            f"cuda-core {version('cuda-core')} is installed, but the site documents "
-            f"{project.pin}. Use `nox -s docs`, or install cuda-core=={project.pin}."
-        )
     states = read_catalog(project).by_name.values()
     stale = [
         f"{project.relative(state.example.path)}: {state.problem}"
