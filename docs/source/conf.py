@@ -16,6 +16,8 @@ extensions = [
     "cuda_core_docs.sphinxext.performance",
     "cuda_core_docs.sphinxext.versions",
     "cuda_core_docs.sphinxext.look",
+    "cuda_core_docs.sphinxext.search",
+    "cuda_core_docs.sphinxext.plain_text",
 ]
 
 nitpicky = True

@@ -1,0 +1,54 @@
+"""The site for programs, and for lost readers: Markdown, llms.txt, a sitemap, a 404 page."""
+
+from pathlib import Path
+from typing import Any
+
+from docutils import nodes
+from sphinx.application import Sphinx
+from sphinx.config import Config
+from sphinx.util.typing import ExtensionMetadata
+
+from cuda_core_docs.sphinxext.catalog import write_if_changed
+from cuda_core_docs.sphinxext.plain_text import listings
+from cuda_core_docs.sphinxext.plain_text.markdown import has_copy, to_markdown
+
+
+def on_config_inited(app: Sphinx, config: Config) -> None:
+    config.templates_path.append(str(Path(__file__).parent / "templates"))
+    config.html_additional_pages["404"] = "not-found.html"
+
+
+def on_doctree_read(app: Sphinx, doctree: nodes.document) -> None:
+    """Keep each page's first sentence for llms.txt, which then needs no doctrees."""
+    if lead := doctree.next_node(nodes.paragraph):
+        sentence = " ".join(lead.astext().split()).partition(". ")[0].rstrip(".:")
+        app.env.metadata[app.env.docname][listings.SUMMARY] = f"{sentence}."
+
+
+def on_html_page_context(
+    app: Sphinx, page: str, _template: str, context: dict[str, Any], _: Any
+) -> None:
+    if page in app.env.found_docs and has_copy(page):
+        context["markdown_copy"] = f"{page}.md"
+        write_if_changed(Path(app.outdir, f"{page}.md"), to_markdown(context["body"]))
+
+
+def on_build_finished(app: Sphinx, error: Exception | None) -> None:
+    if error or app.builder.format != "html":
+        return
+    site = Path(app.outdir)
+    for path in site.glob("**/*.md"):
+        page = path.relative_to(site).as_posix().removesuffix(".md")
+        if page not in app.env.found_docs and not page.startswith("_"):
+            path.unlink()
+    write_if_changed(site / "llms.txt", listings.llms_txt(app.env))
+    write_if_changed(site / "sitemap.xml", listings.sitemap(app.env))
+
+
+def setup(app: Sphinx) -> ExtensionMetadata:
+    app.connect("config-inited", on_config_inited)
+    # Before `recorded` puts its card, which may come first, on the page.
+    app.connect("doctree-read", on_doctree_read, priority=390)
+    app.connect("html-page-context", on_html_page_context)
+    app.connect("build-finished", on_build_finished)
+    return {"parallel_read_safe": True, "parallel_write_safe": True}

@@ -1,0 +1,36 @@
+"""Turn a page's HTML, which holds its recorded output, into Markdown."""
+
+import re
+from typing import Any
+
+from bs4 import Tag
+from markdownify import MarkdownConverter
+
+# Highlighting is most of a page's markup, so dropping it first is what makes this fast.
+DECORATION = re.compile(
+    r'</?span\b[^<>]*>|<a class="headerlink".*?</a>|<button\b.*?</button>', re.DOTALL
+)
+CAPTIONS = {"printed": "Output:\n\n", "raised": "Raised:\n\n"}
+
+
+def has_copy(page: str) -> bool:
+    """The reference's entries are upstream's docstrings, which `help()` gives as text."""
+    return not page.startswith("reference/generated/") and page != "gallery/index"
+
+
+def to_markdown(body: str) -> str:
+    converter = _Converter(heading_style="ATX", bullets="-")
+    text: str = converter.convert(DECORATION.sub("", body))
+    return f"{text.strip()}\n"
+
+
+class _Converter(MarkdownConverter):
+    def convert_pre(self, el: Tag, text: str, parent_tags: Any) -> str:
+        code = el.get_text().removeprefix("\n").rstrip()
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+        boxes = [box for box, _ in zip(el.parents, range(2), strict=False)]
+        classes = " ".join(c for box in boxes for c in box.get_attribute_list("class"))
+        language = re.search(r"highlight-(\S+)", classes)
+        caption = CAPTIONS.get(str(boxes[0].get("data-kind")), "")
+        name = language[1] if language else "text"
+        return f"\n\n{caption}{fence}{name}\n{code}\n{fence}\n\n"
