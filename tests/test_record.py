@@ -260,3 +260,25 @@ def test_quick_commands_import_neither_sphinx_nor_cuda(checkout, command):
         "sys.exit(sorted({'sphinx', 'docutils', 'cuda.core'} & set(sys.modules)) or 0)"
     )
     subprocess.run([sys.executable, "-c", code], cwd=checkout.root, check=True)
+
+
+def test_a_notebook_s_cells_are_its_top_level_fences(checkout):
+    path = checkout.notebook(
+        "lesson",
+        """
+        # A lesson
+
+        ````markdown
+        ```{code-cell} python
+        quoted, and not run
+        ```
+        ````
+
+        ```{code-cell} python
+        print(1)
+        ```
+        """,
+    )
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b" \r\n"))
+    checkout.run("record")
+    assert checkout.outputs("lesson") == [["1"]]

@@ -11,6 +11,7 @@ from cuda_core_docs.examples.notebook import is_notebook, parse_notebook
 from cuda_core_docs.examples.script import parse_script
 from cuda_core_docs.project import Project
 
+SCRIPTS = "*/*.[pP][yY]"
 NAME = re.compile(r"\w[\w-]*")
 
 
@@ -28,14 +29,14 @@ def load(path: Path) -> Example | None:
     text = read_text(path)
     if "\0" in text:
         raise ExampleError(path, 1, "not UTF-8 text: save it as UTF-8")
-    if path.suffix == ".py":
+    if path.suffix.lower() == ".py":
         named = NAME.fullmatch(path.stem) and NAME.fullmatch(path.parent.name)
-        if not named or path.stem == "index":
+        if not named or path.stem == "index" or path.suffix != ".py":
             raise ExampleError(
                 path,
                 1,
                 "its name and its folder's become the page's address: use letters, "
-                "digits, _ and - alone, and not `index`",
+                "digits, _ and - alone, end with .py, and avoid `index`",
             )
         return parse_script(path, text)
     return parse_notebook(path, text) if is_notebook(text) else None
@@ -43,12 +44,12 @@ def load(path: Path) -> Example | None:
 
 def find_scripts(project: Project) -> list[Example]:
     """Return the gallery's scripts."""
-    return _load_all(project.gallery.glob("*/*.py"))
+    return _load_all(project.gallery.glob(SCRIPTS))
 
 
 def find_examples(project: Project) -> list[Example]:
     """Return the gallery's scripts and the site's notebooks."""
-    return _load_all([*project.gallery.glob("*/*.py"), *project.source.rglob("*.md")])
+    return _load_all([*project.gallery.glob(SCRIPTS), *project.source.rglob("*.md")])
 
 
 def pick(examples: Sequence[Example], name: str) -> Example:

@@ -1,6 +1,7 @@
 """What an example is, whether it was written as a script or as a notebook."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,6 +12,7 @@ from cuda_core_docs.errors import UserError
 
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 Capability = Annotated[str, msgspec.Meta(pattern=r"^\d+\.\d$")]
+_parse_requirement = cache(Requirement)  # Most examples declare the same few.
 
 
 class Needs(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
@@ -78,17 +80,21 @@ class ExampleError(UserError):
         super().__init__(f"{path}:{line}: {problem}")
 
 
-def make_cell(path: Path, code: str, line: int, **flags: bool) -> Cell:
-    """Trim the blank lines around some code, and check that it stands alone."""
+def make_cell(code: str, line: int, **flags: bool) -> Cell:
+    """Trim the blank lines around some code."""
     lines = code.rstrip().split("\n")
     blank = next((i for i, text in enumerate(lines) if text.strip()), 0)
-    cell = Cell("\n".join(lines[blank:]), line + blank, **flags)
-    try:
-        compile(cell.source, path, "exec", dont_inherit=True)
-    except SyntaxError as error:
-        problem = f"syntax error: {error.msg} (each cell must be complete in itself)"
-        raise ExampleError(path, error.lineno or cell.line, problem) from None
-    return cell
+    return Cell("\n".join(lines[blank:]), line + blank, **flags)
+
+
+def check_syntax(example: Example) -> None:
+    for cell in example.cells:
+        try:
+            compile(cell.source, example.path, "exec", dont_inherit=True)
+        except SyntaxError as error:
+            problem = f"syntax error: {error.msg} (each cell must stand alone)"
+            line = error.lineno or cell.line
+            raise ExampleError(example.path, line, problem) from None
 
 
 def read_declaration(
@@ -98,7 +104,7 @@ def read_declaration(
     try:
         packages = msgspec.convert(dependencies, tuple[str, ...])
         for package in packages:
-            Requirement(package)
+            _parse_requirement(package)
     except (msgspec.ValidationError, InvalidRequirement) as error:
         problem = f"`dependencies` must be a list of pip requirements: {error}"
         raise ExampleError(path, line, problem) from None

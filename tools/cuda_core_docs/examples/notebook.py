@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from markdown_it import MarkdownIt
 
 from cuda_core_docs.examples.model import (
     Cell,
@@ -15,14 +14,19 @@ from cuda_core_docs.examples.model import (
     read_declaration,
 )
 
-FRONT_MATTER = re.compile(r"---\n(.*?)\n---\n", re.DOTALL)
+FRONT_MATTER = re.compile(r"--- *\n(.*?)\n--- *\n", re.DOTALL)
 CODE_CELL = re.compile(r"^```+\{code-cell\}", re.MULTILINE)
 OPTIONS = re.compile(r"(?::[\w-]+:.*\n)*")
-BLOCKS = MarkdownIt("commonmark").disable("inline")
+TITLE = re.compile(r"^# (?P<title>.+)\s*(?P<lead>(?:.+\n?)*)", re.MULTILINE)
+# A match takes in the fences nested in it, so those are not cells.
+FENCE = re.compile(
+    r"^(?P<mark>`{3,}+|~{3,}+)(?P<info>.*)\n(?P<body>(?:.*\n)*?)(?P=mark)[`~]*[ \t]*$",
+    re.MULTILINE,
+)
 
 
 def is_notebook(text: str) -> bool:
-    return text.startswith("---\n") and CODE_CELL.search(text) is not None
+    return text.startswith("---") and CODE_CELL.search(text) is not None
 
 
 def parse_notebook(path: Path, text: str) -> Example:
@@ -38,20 +42,15 @@ def parse_notebook(path: Path, text: str) -> Example:
         )
     packages, needs = read_declaration(path, 1, table.pop("dependencies", None), table)
 
-    offset = header[0].count("\n")
-    tokens = BLOCKS.parse("\n" * offset + text[header.end() :])
-    texts = [token.content for token in tokens if token.type == "inline"]
-    prose = [token for token in tokens if token.type.endswith("_open")]
-    if not any(token.tag == "h1" for token in prose):
-        raise ExampleError(path, offset + 1, "missing title: add a `# Title` line")
-    at = next(i for i, token in enumerate(tokens) if token.tag == "h1")
-    title = tokens[at + 1].content
-    summary = " ".join("".join(texts[texts.index(title) + 1 :][:1]).split())
-
+    heading = TITLE.search(FENCE.sub("", text[header.end() :]))
+    if not heading:
+        line = header[0].count("\n") + 1
+        raise ExampleError(path, line, "missing title: add a `# Title` line")
+    title, summary = heading["title"].strip(), " ".join(heading["lead"].split())
     cells = tuple(
-        _read_cell(path, token.content, token.map[0] + 2)
-        for token in tokens
-        if token.map and token.level == 0 and token.info.startswith("{code-cell}")
+        _read_cell(path, fence["body"], text.count("\n", 0, fence.start("body")) + 1)
+        for fence in FENCE.finditer(text)
+        if fence["info"].startswith("{code-cell}")
     )
     return Example(path, "notebook", title, summary, packages, needs, cells)
 
@@ -61,7 +60,6 @@ def _read_cell(path: Path, content: str, line: int) -> Cell:
     unmarked = re.sub(r"^:", "", options, flags=re.MULTILINE)
     tags = _read_yaml(path, line, unmarked).get("tags") or []
     return make_cell(
-        path,
         content[len(options) :],
         line + options.count("\n"),
         raises="raises-exception" in tags,

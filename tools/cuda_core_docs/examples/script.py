@@ -21,7 +21,7 @@ TITLE = re.compile(r"\s*(?P<title>\S.*)\n(?P<rule>={3,})[ \t]*(?:\n|$)\s*")
 
 def parse_script(path: Path, text: str) -> Example:
     try:
-        # Only the head, which has the docstring. Each cell is checked on its own.
+        # Only the head, which has the docstring. `check_syntax` does the rest.
         module = ast.parse(PROSE.split(text, maxsplit=1)[0])
     except SyntaxError as error:
         problem = f"syntax error: {error.msg}"
@@ -47,7 +47,7 @@ def parse_script(path: Path, text: str) -> Example:
     body = "\n".join(text.split("\n")[line:])
     starts = [0, *(prose.end() for prose in PROSE.finditer(body))]
     cells = tuple(
-        make_cell(path, code, line + 1 + body.count("\n", 0, start))
+        make_cell(code, line + 1 + body.count("\n", 0, start))
         for start, code in zip(starts, PROSE.split(body), strict=True)
         if code.strip()
     )
@@ -64,7 +64,7 @@ def _read_metadata(path: Path, text: str) -> tuple[int, dict[str, Any]]:
             path,
             text.count("\n", 0, max(text.find("# /// script"), 0)) + 1,
             "no whole PEP 723 block: it opens with `# /// script`, closes with "
-            "`# ///`, and each line between them starts with `# `",
+            "`# ///` (no spaces after either), and each line between starts with `# `",
         )
     line = text.count("\n", 0, block.start()) + 1
     toml = "\n" * line + re.sub(r"^# ?", "", block[1], flags=re.MULTILINE)

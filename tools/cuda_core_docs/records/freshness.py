@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import msgspec
 
 from cuda_core_docs.examples import Example
+from cuda_core_docs.examples.model import check_syntax
 from cuda_core_docs.project import Project
 from cuda_core_docs.records.format import Fingerprint, Record
 from cuda_core_docs.records.store import read_record
@@ -62,6 +63,8 @@ def get_state(project: Project, example: Example) -> State:
         problem = "its record has the wrong number of cells"
     else:
         return State(example, record)
+    # Code with a current record has run. So only this needs the slow check.
+    check_syntax(example)
     return State(example, None, problem)
 
 
