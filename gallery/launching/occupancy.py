@@ -10,9 +10,8 @@
 Find what limits occupancy
 ==========================
 
-You will ask how many threads of a kernel fit on the GPU at once, see how
-:term:`registers <register>` and :term:`shared memory` lower that number, and let CUDA
-suggest a launch size.
+You will ask how many threads of a kernel fit on the GPU at once, see how registers and
+shared memory lower that number, and let CUDA suggest a launch size.
 """
 
 # %%
@@ -21,7 +20,8 @@ suggest a launch size.
 # A GPU is a set of *multiprocessors* (SMs). Each holds many threads at once, called its
 # *resident* threads, and runs some while the others wait for memory. *Occupancy* is the
 # share of an SM's thread slots that a kernel can fill. Resident threads divide the SM's
-# registers between them, so a kernel that needs many registers leaves slots empty.
+# :term:`registers <register>` between them, so a kernel that needs many registers
+# leaves slots empty.
 #
 # This kernel stirs ``WORDS`` numbers in each thread, and wants a register for each.
 import matplotlib.pyplot as plt
@@ -109,10 +109,10 @@ plt.show()
 # %%
 # Budget shared memory
 # --------------------
-# Resident blocks divide the SM's shared memory too. Ask the question backwards: how
-# much may each block take, if this many are still to fit? The answer does not allow for
-# the little that the driver keeps in every block, so subtract that yourself. Without
-# the subtraction, one block fewer fits than we asked for.
+# Resident blocks divide the SM's :term:`shared memory` too. Ask the question backwards:
+# how much may each block take, if this many are still to fit? The answer does not allow
+# for the little that the driver keeps in every block, so subtract that yourself.
+# Without the subtraction, one block fewer fits than we asked for.
 reserved = device.properties.reserved_shared_memory_per_block
 budget = light.occupancy.available_dynamic_shared_memory_per_block(
     num_blocks_per_multiprocessor=8, block_size=128

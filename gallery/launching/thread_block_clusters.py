@@ -17,15 +17,15 @@ Share memory between blocks in a cluster
 ========================================
 
 A *cluster* is a few blocks that run at the same time, close together on the chip. You
-will launch clusters whose blocks read each other's :term:`shared memory`.
+will launch clusters whose blocks read each other's shared memory.
 """
 
 # %%
 # Reverse a row that spans four blocks
 # ------------------------------------
 # One cluster handles one row, in place. Each block loads its part into its own
-# shared memory. After ``cluster.sync()``, ``map_shared_rank`` turns a pointer to
-# this block's array into a pointer to the same array in another block.
+# :term:`shared memory`. After ``cluster.sync()``, ``map_shared_rank`` turns a pointer
+# to this block's array into a pointer to the same array in another block.
 import sys
 
 import matplotlib.pyplot as plt
