@@ -25,6 +25,8 @@ highlight_language = "text"
 # sphinx-gallery writes these beside each page, as its download.
 exclude_patterns = ["**.ipynb"]
 nb_execution_mode = "off"
+nb_code_prompt_show = "Show this code"
+nb_code_prompt_hide = "Hide this code"
 myst_enable_extensions = ["attrs_block", "colon_fence", "deflist", "fieldlist"]
 myst_heading_anchors = 3
 
@@ -50,6 +52,7 @@ templates_path = ["_templates"]
 html_title = project
 html_logo = html_favicon = "_static/logo.svg"
 html_css_files = ["site.css"]
+html_js_files = [("site.js", {"defer": "defer"})]
 html_copy_source = False
 html_context = {"default_mode": "auto"}
 # The gallery brings its own sidebar, and a page may match only one pattern.

@@ -1,6 +1,7 @@
-"""Leave out of the site what no browser uses: indentation, and assets never loaded."""
+"""Leave out of the site what no browser uses: idle markup, and assets never loaded."""
 
 import re
+from typing import Any
 
 from jinja2.ext import Extension
 from sphinx.application import Sphinx
@@ -18,6 +19,9 @@ UNUSED = (
     "no_image.png",
     "webpack-macros.html",
 )
+
+# Sphinx wraps each word of inline code in a span, and Pygments each space.
+IDLE_SPAN = re.compile(r'<span class="(?:pre|w)">([^<]*)</span>')
 
 
 class Unindent(Extension):
@@ -38,6 +42,14 @@ def on_builder_inited(app: Sphinx) -> None:
         templates = app.builder.templates
         assert isinstance(templates, BuiltinTemplateLoader)
         templates.environment.add_extension(Unindent)
+
+
+def on_html_page_context(
+    app: Sphinx, page: str, _template: str, context: dict[str, Any], _: Any
+) -> None:
+    for part in ("body", "toc"):
+        if part in context:
+            context[part] = IDLE_SPAN.sub(r"\1", context[part])
 
 
 def on_build_finished(app: Sphinx, error: Exception | None) -> None:

@@ -1,4 +1,4 @@
-"""The site for programs, and for lost readers: Markdown, llms.txt, a sitemap, a 404 page."""
+"""Markdown copies of the pages, ``llms.txt``, the sitemap and the 404 page."""
 
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,8 @@ def on_config_inited(app: Sphinx, config: Config) -> None:
 
 def on_doctree_read(app: Sphinx, doctree: nodes.document) -> None:
     """Keep each page's first sentence for llms.txt, which then needs no doctrees."""
-    if lead := doctree.next_node(nodes.paragraph):
+    paragraphs = doctree.findall(nodes.paragraph)
+    if lead := next((p for p in paragraphs if type(p.parent) is nodes.section), None):
         sentence = " ".join(lead.astext().split()).partition(". ")[0].rstrip(".:")
         app.env.metadata[app.env.docname][listings.SUMMARY] = f"{sentence}."
 
@@ -30,7 +31,8 @@ def on_html_page_context(
 ) -> None:
     if page in app.env.found_docs and has_copy(page):
         context["markdown_copy"] = f"{page}.md"
-        write_if_changed(Path(app.outdir, f"{page}.md"), to_markdown(context["body"]))
+        text = to_markdown(page, context["body"])
+        write_if_changed(Path(app.outdir, f"{page}.md"), text)
 
 
 def on_build_finished(app: Sphinx, error: Exception | None) -> None:
@@ -47,8 +49,7 @@ def on_build_finished(app: Sphinx, error: Exception | None) -> None:
 
 def setup(app: Sphinx) -> ExtensionMetadata:
     app.connect("config-inited", on_config_inited)
-    # Before `recorded` puts its card, which may come first, on the page.
-    app.connect("doctree-read", on_doctree_read, priority=390)
+    app.connect("doctree-read", on_doctree_read)
     app.connect("html-page-context", on_html_page_context)
     app.connect("build-finished", on_build_finished)
     return {"parallel_read_safe": True, "parallel_write_safe": True}

@@ -1,7 +1,9 @@
 """Turn a page's HTML, which holds its recorded output, into Markdown."""
 
 import re
+from itertools import islice
 from typing import Any
+from urllib.parse import quote
 
 from bs4 import Tag
 from markdownify import MarkdownConverter
@@ -10,17 +12,23 @@ from markdownify import MarkdownConverter
 DECORATION = re.compile(
     r'</?span\b[^<>]*>|<a class="headerlink".*?</a>|<button\b.*?</button>', re.DOTALL
 )
+OWN_ANCHOR = re.compile(r'(<a [^<>]*href=")#')
+DOWNLOAD = '<a class="reference download'  # Only CSS keeps these links apart.
 CAPTIONS = {"printed": "Output:\n\n", "raised": "Raised:\n\n"}
 
 
 def has_copy(page: str) -> bool:
-    """The reference's entries are upstream's docstrings, which `help()` gives as text."""
+    """API entries have none, as `help()` gives their docstrings as text."""
     return not page.startswith("reference/generated/") and page != "gallery/index"
 
 
-def to_markdown(body: str) -> str:
+def to_markdown(page: str, body: str) -> str:
     converter = _Converter(heading_style="ATX", bullets="-")
-    text: str = converter.convert(DECORATION.sub("", body))
+    html = DECORATION.sub("", body).replace(DOWNLOAD, f" {DOWNLOAD}")
+    # The anchors exist only in the HTML, which lies beside the copy.
+    name = quote(page.rpartition("/")[2])
+    html = OWN_ANCHOR.sub(rf"\g<1>{name}.html#", html)
+    text: str = converter.convert(html)
     return f"{text.strip()}\n"
 
 
@@ -28,7 +36,7 @@ class _Converter(MarkdownConverter):
     def convert_pre(self, el: Tag, text: str, parent_tags: Any) -> str:
         code = el.get_text().removeprefix("\n").rstrip()
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-        boxes = [box for box, _ in zip(el.parents, range(2), strict=False)]
+        boxes = list(islice(el.parents, 2))
         classes = " ".join(c for box in boxes for c in box.get_attribute_list("class"))
         language = re.search(r"highlight-(\S+)", classes)
         caption = CAPTIONS.get(str(boxes[0].get("data-kind")), "")

@@ -1,4 +1,4 @@
-"""The site's search: Pagefind finds the pages, and ``static/ranking.js`` orders them."""
+"""Search: Pagefind finds the pages, and ``static/ranking.js`` orders them."""
 
 from pathlib import Path
 

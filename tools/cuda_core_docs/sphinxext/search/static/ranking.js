@@ -110,7 +110,8 @@ function rate(page, pageScore, { terms, pairs }) {
   const sections = sectionsOf(page).map((section) => {
     const [heading, body] = [stemsOf(section.heading), stemsOf(section.text)];
     const score =
-      share([...title, ...body]) +
+      // A long section has many of the words by chance.
+      share([...title, ...body]) * Math.min(1, (200 / body.length) ** 0.2) +
       0.5 * share([...title, ...heading]) +
       0.4 * inOrder(body) +
       0.4 * inOrder(heading);
@@ -119,11 +120,16 @@ function rate(page, pageScore, { terms, pairs }) {
   const section = sections.reduce((a, b) => (b.score > a.score ? b : a));
   const path = page.raw_url.slice(1);
   const [, label, likelihood] = kindOf(path);
+  // An example's headings are only steps, such as "Check the result".
+  const names = [section.heading, page.meta.title];
+  const [main, other] = path.startsWith("gallery/") ? names.reverse() : names;
   return {
     url: section.id ? `${path}#${section.id}` : path,
-    title: section.heading,
-    place: section.id ? `${label} · ${page.meta.title}` : label,
-    text: section.text.replace(section.heading, "").replace(/^[. ]+/, ""),
+    title: main,
+    place: section.id ? `${label} · ${other}` : label,
+    text: section.text.startsWith(`${section.heading}. `)
+      ? section.text.slice(section.heading.length + 2)
+      : section.text,
     found: section.score > 0,
     score: likelihood * (pageScore + section.score + 0.3 * share(title)),
   };

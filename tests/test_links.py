@@ -1,0 +1,140 @@
+"""Every link, anchor and image of the built site, and its plain-text files."""
+
+import json
+import re
+from html.parser import HTMLParser
+from urllib.parse import unquote, urljoin, urlsplit
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+
+from cuda_core_docs.examples import find_examples
+from cuda_core_docs.project import find_project
+from cuda_core_docs.records import get_state
+from cuda_core_docs.sphinxext.plain_text.markdown import to_markdown
+
+ROOT = "/site/"  # So that a link that climbs out of the site shows.
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.ids, self.links, self.loads, self.images = set(), [], [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        attrs = dict(attrs)
+        self.ids.add(attrs.get("id"))
+        for name in attrs.keys() & {"href", "src", "action"}:
+            is_link = tag == "a" or attrs.get("rel") == "canonical"
+            (self.links if is_link else self.loads).append(attrs[name])
+        if tag == "img":
+            self.images.append(attrs)
+
+
+@pytest.fixture(scope="module")
+def pages(site):
+    return {
+        path.relative_to(site).as_posix(): Page(path.read_text(encoding="utf-8"))
+        for path in site.rglob("*.html")
+    }
+
+
+@pytest.fixture(scope="module")
+def is_broken(site, pages):
+    # A set and not `exists()`, which ignores case on some systems.
+    files = {path.relative_to(site).as_posix() for path in site.rglob("*")}
+
+    def check(origin, link):
+        url = urlsplit(urljoin(ROOT + origin, link))
+        if url.scheme or url.netloc:
+            return False
+        name = unquote(url.path).removeprefix(ROOT)
+        anchor = unquote(url.fragment)
+        return name not in files or bool(anchor and anchor not in pages[name].ids)
+
+    return check
+
+
+def test_links_anchors_and_images_exist(pages, is_broken):
+    assert len(pages) > 300
+    broken = [
+        (name, link)
+        for name, page in pages.items()
+        for link in {*page.links, *page.loads}
+        if is_broken(name, link)
+    ]
+    assert broken == []
+
+
+def test_nothing_loads_from_another_host(site, pages):
+    loads = [link for page in pages.values() for link in page.loads]
+    for path in site.rglob("*.css"):
+        css = path.read_text(encoding="utf-8")
+        loads += re.findall(r"""(?:url\(|@import )["']?([^"')]+)""", css)
+    assert [link for link in loads if urlsplit(link).netloc] == []
+
+
+def test_images_have_alt_text(pages):
+    lacking = [
+        (name, image["src"])
+        for name, page in pages.items()
+        for image in page.images
+        # The logo and the thumbnails stand beside their titles, so theirs is empty.
+        for is_decoration in ["logo" in image["src"] or name == "gallery/index.html"]
+        if "alt" not in image or not (is_decoration or " " in image["alt"])
+    ]
+    assert lacking == []
+
+
+def test_names_in_search_lead_somewhere(site, is_broken):
+    line = (site / "_search/names.js").read_text().splitlines()[0]
+    table = json.loads(line.partition(" = ")[2].removesuffix(";"))
+    links = [f"{p}.html#{a or name}" for p in table for name, a in table[p].items()]
+    assert len(links) > 1000
+    assert [link for link in links if is_broken("", link)] == []
+
+
+def test_sitemap_lists_every_page(site, pages):
+    listed = [e.text for e in ElementTree.parse(site / "sitemap.xml").iter() if e.text]
+    names = {unquote(url).rpartition("/stable/")[2] for url in listed if url.strip()}
+    assert names == pages.keys() - {"404.html", "genindex.html", "search.html"}
+
+
+def test_llms_txt_and_markdown_copies_link_to_real_files(site, is_broken):
+    broken = [
+        (path.name, link)
+        for path in [site / "llms.txt", *site.rglob("*.md")]
+        for link in Page(MarkdownIt().render(path.read_text(encoding="utf-8"))).links
+        if is_broken(path.relative_to(site).as_posix(), link)
+    ]
+    assert broken == []
+
+
+def test_each_example_has_a_listed_copy_with_its_code_and_output(site):
+    project = find_project()
+    listing = (site / "llms.txt").read_text(encoding="utf-8")
+    summaries = re.findall(r"\.md\): (.*)", listing)
+    assert len(set(summaries)) > 0.9 * len(summaries)
+    for example in find_examples(project):
+        assert f"{example.docname}.md): " in listing
+        copy = (site / f"{example.docname}.md").read_text(encoding="utf-8")
+        blocks = [
+            t.content.strip() for t in MarkdownIt().parse(copy) if t.tag == "code"
+        ]
+        record = get_state(project, example).ran
+        outputs = ["\n".join(cell.output) for cell in record.cells] if record else []
+        for text in [*(cell.code for cell in example.cells), *filter(None, outputs)]:
+            assert text.strip() in blocks, example.name
+
+
+def test_output_stays_text_in_markdown():
+    html = '<div data-kind="printed"><pre>\n  a_b *c* &lt;i&gt;\n```\n# d</pre></div>'
+    fenced = "````text\n  a_b *c* <i>\n```\n# d\n````"
+    assert to_markdown("page", html) == f"Output:\n\n{fenced}\n"
+
+
+def test_site_is_small(site):
+    assert sum(p.stat().st_size for p in site.rglob("*") if p.is_file()) < 30e6
+    assert not (site / "searchindex.js").exists()
