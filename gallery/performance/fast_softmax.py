@@ -134,8 +134,8 @@ measure("1. a thread a row", lambda x, y: run(by_thread, ceil(len(x) / 256), x, 
 # gives them all the answer.
 #
 # Each pass is a kernel of its own, as it would be if you wrote softmax with array
-# operations. The matrix is read three times and written once, so this can reach half
-# the speed of the copy at best.
+# operations. The matrix is read three times and written once, so this can reach only
+# about half the speed of the copy.
 passes = r"""
 #define LOWEST __int_as_float(0xff800000)  // Minus infinity.
 enum Op { MAX, SUM };
@@ -201,7 +201,7 @@ measure("2. three kernels", in_three_kernels)
 # Step 3: one kernel
 # ------------------
 # Do the same three passes in one kernel. The second and third now come moments after
-# the first, and find the row still in the cache.
+# the first, and can often find the row still in the cache.
 source = r"""
 __global__ void softmax(const float* x, float* y, int rows, int cols)
 {

@@ -125,8 +125,8 @@ for stage in stages:
 # Compare
 # -------
 # The cache removes nearly all of the compiling and none of the rest. Imports and
-# starting CUDA cost the same in every process, so if you have many small jobs, give
-# them to one process that stays alive.
+# starting CUDA cost about the same in every process, so if you have many small jobs,
+# give them to one process that stays alive.
 fig, ax = plt.subplots(figsize=(7, 2.4), layout="constrained")
 left = np.zeros(2)
 for stage in stages:
