@@ -17,8 +17,8 @@
 Precompile headers
 ==================
 
-A short kernel with large headers spends nearly all its compile time on the headers.
-You will parse them once, and reuse the result for a series of different kernels.
+A short kernel with large headers spends most of its compile time on the headers. You
+will parse them once, and reuse the result for a series of different kernels.
 """
 
 # %%

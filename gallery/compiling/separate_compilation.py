@@ -104,10 +104,11 @@ stream.close()
 # %%
 # The mistake to avoid
 # --------------------
-# The declaration and the definition must agree in their parameter types. A
-# definition for ``double`` is a different function, and the link fails. The log
-# gives the missing name in mangled form, where the final ``f`` stands for ``float``.
-# Note that this exception is not a :class:`~cuda.core.CUDAError`.
+# The declaration and the definition must agree in their parameter types. A definition
+# for ``double`` is a different function, and the link fails. The log gives the missing
+# name in mangled form, where the final ``f`` stands for ``float``. Go by that name: the
+# file that the log mentions is not always the caller. Note that this exception is not a
+# :class:`~cuda.core.CUDAError`.
 wrong = compile_piece("wrong.cu", "__device__ double activate(double x) { return x; }")
 linker = Linker(caller, wrong, options=LinkerOptions(arch=arch))
 try:

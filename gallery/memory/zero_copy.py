@@ -114,7 +114,8 @@ gpu_found.close(stream)
 
 # %%
 # Zero copy wins when a kernel reads a small part of the data, or writes a small result.
-# Once it reads much of it, or reads it twice, copy.
+# With scattered reads like these, the lines cross long before the whole table is read.
+# Past that point, or if you read the data twice, copy.
 #
 # The mistake to avoid
 # --------------------
