@@ -84,7 +84,7 @@ def seconds(work: Callable[[], object]) -> float:
 size = 256 if quick else 4096
 torch.manual_seed(0)
 cases = []
-for m, n, k in ((257, 520, 72), (131, 264, 328), (size, size, size)):
+for m, n, k in ((2051, 264, 72), (131, 520, 328), (size, size, size)):
     a = torch.randn(m, k, device="cuda", dtype=torch.bfloat16)
     b = torch.randn(n, k, device="cuda", dtype=torch.bfloat16)
     cases.append((a, b, a.double() @ b.double().T))
@@ -283,6 +283,10 @@ def wgmma(width: int) -> str:
 
 
 stage = r"""
+// Where this block's tile of C starts. See `tiled` for the shape of the grid.
+__device__ int top() { return (blockIdx.z * gridDim.x + blockIdx.x) * 128; }
+__device__ int left() { return blockIdx.y * WIDTH; }
+
 // A tile's address, the 1024 bytes from one 8 rows to the next, and the swizzle mode.
 __device__ long long describe(const void* tile)
 {
@@ -296,8 +300,8 @@ struct alignas(1024) Stage {
                          Barrier& done)
     {
         done.arrive_and_expect(sizeof(Stage));
-        copy_in(a, from_a, blockIdx.y * 128, k0, done);
-        copy_in(b, from_b, blockIdx.x * WIDTH, k0, done);
+        copy_in(a, from_a, top(), k0, done);
+        copy_in(b, from_b, left(), k0, done);
     }
     __device__ void start_multiply(float (&sum)[WIDTH / 2])
     {
@@ -322,10 +326,14 @@ template <int RUNNING> __device__ void wait_multiply(float (&sum)[WIDTH / 2])
 # %%
 # With those parts the kernel is short: fill the stage, wait, multiply, wait. ``tiled``
 # puts the parts together and makes the tensor maps, for this step and those after it.
+#
+# Its grid goes down 16 tiles before it moves right. The blocks that run together then
+# cover a roughly square patch of ``C``, and find more of their inputs in the L2 cache.
 source = r"""
 extern "C" __global__ __launch_bounds__(256)
 void matmul(MAP a, MAP b, MAP c_map, Pair* c, int m, int n, int k)
 {
+    if (top() >= m) return;
     __shared__ Barrier full;
     if (threadIdx.x == 0) full.init(1);
     float sum[WIDTH / 2] = {};
@@ -336,7 +344,7 @@ void matmul(MAP a, MAP b, MAP c_map, Pair* c, int m, int n, int k)
         stages[0].start_multiply(sum);
         wait_multiply<0>(sum);
     }
-    write(sum, c, m, n, blockIdx.y * 128 + threadIdx.x / 32 * 16, blockIdx.x * WIDTH);
+    write(sum, c, m, n, top() + threadIdx.x / 32 * 16, left());
 }
 """
 
@@ -348,7 +356,7 @@ def tiled(source: str, width: int, stages: int, threads: int) -> Step:
 
     def step(a: torch.Tensor, b: torch.Tensor, c: torch.Tensor) -> Callable[[], None]:
         (m, k), n = a.shape, len(b)
-        grid = (ceil(n / width), ceil(m / 128))
+        grid = (16, ceil(n / width), ceil(m / (16 * 128)))
         config = LaunchConfig(grid=grid, block=threads, shmem_size=shared)
         maps = (tensor_map(a, 128), tensor_map(b, width), tensor_map(c, 128))
         args = (*maps, c.data_ptr(), *map(np.int32, (m, n, k)))
@@ -403,8 +411,8 @@ extern "C" __global__ __launch_bounds__(288)
 void matmul(MAP a, MAP b, MAP c_map, Pair* c, int m, int n, int k)
 {
     float sum[WIDTH / 2] = {};
-    if (!pipeline(a, b, k, sum)) return;
-    write(sum, c, m, n, blockIdx.y * 128 + threadIdx.x / 32 * 16, blockIdx.x * WIDTH);
+    if (top() >= m || !pipeline(a, b, k, sum)) return;
+    write(sum, c, m, n, top() + threadIdx.x / 32 * 16, left());
 }
 """
 measure("3. pipeline", tiled(pipeline + source, width=128, stages=4, threads=288))
@@ -429,7 +437,7 @@ extern "C" __global__ __launch_bounds__(288)
 void matmul(MAP a, MAP b, MAP c_map, Pair* c, int m, int n, int k)
 {
     float sum[WIDTH / 2] = {};
-    if (!pipeline(a, b, k, sum)) return;
+    if (top() >= m || !pipeline(a, b, k, sum)) return;
     asm volatile("bar.sync 1, 256;" ::: "memory");  // A barrier without the producer.
 
     auto tiles = (Pair (*)[128][32])stages;  // Tiles of 128 rows by 64 columns.
@@ -446,8 +454,8 @@ void matmul(MAP a, MAP b, MAP c_map, Pair* c, int m, int n, int k)
     for (int t = 0; t < WIDTH / 64; ++t)
         asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group"
                      " [%0, {%1, %2}], [%3];"
-                     :: "l"(&c_map), "r"(blockIdx.x * WIDTH + 64 * t),
-                        "r"(blockIdx.y * 128), "r"(address(tiles[t])) : "memory");
+                     :: "l"(&c_map), "r"(left() + 64 * t), "r"(top()),
+                        "r"(address(tiles[t])) : "memory");
     // Keep the shared memory until the engine has read it.
     asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;");
 }
