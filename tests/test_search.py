@@ -42,9 +42,9 @@ def test_header_box_leads_to_results_that_open(tab):
 
 def test_typing_updates_the_results_and_the_address(tab):
     assert search(tab, "") == []
-    tab.keyboard.type("mandelbrot")
+    tab.keyboard.type("mandelb")
     expect(tab.locator("#search-results a").first).to_contain_text("Mandelbrot")
-    assert tab.url.endswith("search.html?q=mandelbrot")
+    assert tab.url.endswith("search.html?q=mandelb")
 
 
 @pytest.mark.parametrize(
@@ -76,6 +76,10 @@ def test_pasted_error_leads_to_its_heading(tab, site, query, heading):
     first = search(tab, query)[0]
     assert first.startswith("errors/")
     assert heading in article(site, first).find(id=first.partition("#")[2]).h2.text
+
+
+def test_plain_word_leads_to_a_guide_and_not_to_a_field_of_that_name(tab):
+    assert search(tab, "memory")[0] == "how-to/choose-memory.html"
 
 
 @pytest.mark.parametrize("extra", ["zzqqx", "banana", "quickly", "python"])

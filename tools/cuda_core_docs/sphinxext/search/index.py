@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
+from collections.abc import Container
 from pathlib import Path
 
 from docutils import nodes
@@ -11,7 +13,10 @@ from pagefind.service import get_executable
 from sphinx.environment import BuildEnvironment
 from sphinx.errors import ExtensionError
 
+from cuda_core_docs.sphinxext.catalog import write_if_changed
+
 OLD_NAMES = "releases/old-names"
+INLINE_MARKUP = re.compile(r'<a class="headerlink".*?</a>|</?(a|code|em|span)\b[^<>]*>')
 # Text that many pages repeat, or that another page says in full.
 NOT_INDEXED = (
     "#run-it-yourself",
@@ -21,7 +26,6 @@ NOT_INDEXED = (
     ".api-uses",
     ".gallery-cards",
     ".gallery-toolbar",
-    ".headerlink",
     ".hero-example",
     ".run-card",
     ".toctree-wrapper",
@@ -32,20 +36,30 @@ NOT_INDEXED = (
 UNUSED = ("pagefind-*ui.*", "pagefind-highlight.js", "wasm.unknown.pagefind")
 
 
-def index_pages(site: Path, folder: Path) -> None:
-    """Index the elements that the layout marks with ``data-pagefind-body``."""
+def stage_page(staging: Path, page: str, body: str) -> None:
+    """Keep a page's bare text. Pagefind takes half as long again over whole pages."""
+    html = f'<html lang="en"><body>{INLINE_MARKUP.sub("", body)}</body></html>'
+    write_if_changed(staging / f"{page}.html", html)
+
+
+def index_pages(staging: Path, pages: Container[str], folder: Path) -> None:
+    for path in staging.glob("**/*.html"):
+        if path.relative_to(staging).as_posix().removesuffix(".html") not in pages:
+            path.unlink()
     shutil.rmtree(folder, ignore_errors=True)  # Its files are named by their content.
     command = [
         str(get_executable()),
         "--site=.",
-        f"--output-subdir={folder.name}",
+        f"--output-path={folder}",
         f"--exclude-selectors={','.join(NOT_INDEXED)}",
         "--keep-index-url",
         "--silent",
     ]
     # Pagefind also takes settings from variables, which must not change the site.
     env = {k: v for k, v in os.environ.items() if not k.startswith("PAGEFIND_")}
-    result = subprocess.run(command, cwd=site, env=env, capture_output=True, text=True)
+    result = subprocess.run(
+        command, cwd=staging, env=env, capture_output=True, text=True
+    )
     if result.returncode:
         raise ExtensionError(f"Pagefind failed:\n{result.stdout}{result.stderr}")
     for pattern in UNUSED:

@@ -6,6 +6,8 @@
 const MOST_WORDS = 24;
 const MOST_PAGES = 30;
 const MOST_NAMES = 3;
+// Its many small pages are named with everyday words, and would crowd out the guides.
+const NVML = "cuda.core.system.";
 const STOP_WORDS = new Set(
   `a an and are as at be by can could do does for from has have how i if in into is it
   its me my of on or please should that the there this to was what when where which why
@@ -18,6 +20,7 @@ const KINDS = [
   ["errors/", "Error", 1],
   ["concepts/", "Concept", 1],
   ["gallery/", "Example", 1],
+  [`reference/generated/${NVML}`, "Reference", 0.65],
   ["reference/", "Reference", 0.8],
   ["releases/old-names", "Old name", 0.8],
   ["releases/upgrade", "Upgrading", 0.85],
@@ -52,11 +55,14 @@ function findNames(query) {
   const wanted = query.trim().replace(/\(\)$|=$/, "");
   if (!/^[\w.]+$/.test(wanted)) return [];
   const ending = `.${wanted}`;
+  // A plain word, such as "debug", may not be meant as a name. Leave room for guides.
+  const isPlain = /^[a-z]+$/.test(wanted);
   const found = [];
   for (const [page, names] of Object.entries(API_NAMES)) {
     for (const [name, anchor] of Object.entries(names)) {
       const dotted = `.${name.replace(/\(/, ".").replace(/=?\)$/, "")}`;
       if (!dotted.toLowerCase().endsWith(ending.toLowerCase())) continue;
+      if (isPlain && name.startsWith(NVML)) continue;
       const url = `${page}.html#${anchor || name}`;
       const isOld = !page.startsWith("reference/");
       // The right case first, then today's names, then the least nested.
@@ -65,8 +71,7 @@ function findNames(query) {
     }
   }
   found.sort((a, b) => a.rank - b.rank || a.title.length - b.title.length);
-  // A plain word, such as "debug", may not be meant as a name. Leave room for guides.
-  return found.slice(0, /^[a-z]+$/.test(wanted) ? 1 : MOST_NAMES);
+  return found.slice(0, isPlain ? 1 : MOST_NAMES);
 }
 
 async function findPages(pagefind, query) {
@@ -99,8 +104,13 @@ async function findPages(pagefind, query) {
 
 // Rate a page by the section that has most of the words, best in its heading and in order.
 function rate(page, pageScore, { terms, pairs }) {
+  const credit = (stems, { stem }) => {
+    if (stems.includes(stem)) return 1;
+    // The reader may still be typing.
+    return stem.length > 3 && stems.some((each) => each.startsWith(stem)) ? 0.5 : 0;
+  };
   const share = (stems) =>
-    sum(terms.map((term) => (stems.includes(term.stem) ? term.weight : 0))) /
+    sum(terms.map((term) => term.weight * credit(stems, term))) /
     sum(terms.map((term) => term.weight));
   const inOrder = (stems) => {
     const present = new Set(pairsOf(stems));
