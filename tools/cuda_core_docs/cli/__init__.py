@@ -37,4 +37,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+    gc.freeze()  # Or Python spends its last moments scanning all that Sphinx made.
     return status

@@ -17,7 +17,7 @@ from sphinx.util.docutils import docutils_namespace, patch_docutils
 
 from cuda_core_docs.errors import UserError
 from cuda_core_docs.project import Project
-from cuda_core_docs.site.mirror import check_destination, mirror
+from cuda_core_docs.site.mirror import check_destination, list_files, mirror
 from cuda_core_docs.sphinxext.catalog import read_catalog
 
 PACKAGE = Path(__file__).parents[1]
@@ -126,11 +126,8 @@ def _unpack(bundled: Project) -> Project:
 
 def _files(folder: Path, skip: str = "") -> list[Path]:
     skipped = {"__pycache__", skip}
-    return [
-        path
-        for path in folder.rglob("*")
-        if skipped.isdisjoint(path.relative_to(folder).parts) and path.is_file()
-    ]
+    names = list_files(folder)
+    return [folder / name for name in names if skipped.isdisjoint(name.split("/"))]
 
 
 def _digest(files: Iterable[Path], *facts: object) -> str:

@@ -1,7 +1,9 @@
 """Copy a built site to a folder, touching only files that a build wrote."""
 
 import filecmp
+import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from cuda_core_docs.errors import UserError
@@ -19,10 +21,17 @@ def check_destination(destination: Path) -> None:
         raise _clash(clash)
 
 
+def list_files(folder: Path) -> Iterator[str]:
+    """Yield relative POSIX names, several times as fast as `Path.rglob` can."""
+    for parent, _, names in os.walk(folder):
+        prefix = Path(parent).relative_to(folder).as_posix()
+        yield from names if prefix == "." else (f"{prefix}/{name}" for name in names)
+
+
 def mirror(built: Path, destination: Path) -> None:
     manifest = destination / MANIFEST
     before = set(_read(manifest))
-    files = {p.relative_to(built).as_posix() for p in built.rglob("*") if p.is_file()}
+    files = set(list_files(built))
     files -= {".buildinfo", ".buildinfo.bak"}  # Sphinx's own, and full of local paths.
     for name in sorted(files - before):
         if (destination / name).exists():

@@ -8,9 +8,11 @@ import hashlib
 from pathlib import Path
 
 from docutils import nodes
+from jinja2 import FileSystemBytecodeCache
 from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
+from sphinx.jinja2glue import BuiltinTemplateLoader
 from sphinx.util.typing import ExtensionMetadata
 
 from cuda_core_docs.sphinxext.catalog import catalog_of
@@ -19,7 +21,13 @@ FEW_PAGES = 10
 
 
 def on_builder_inited(app: Sphinx) -> None:
-    """MyST-NB copies its stylesheet last, so only a rebuild would see its checksum."""
+    # Compiling the theme's templates would take a tenth of a rebuild.
+    templates = getattr(app.builder, "templates", None)
+    if isinstance(templates, BuiltinTemplateLoader):
+        compiled = Path(app.doctreedir, "templates")
+        compiled.mkdir(parents=True, exist_ok=True)
+        templates.environment.bytecode_cache = FileSystemBytecodeCache(str(compiled))
+    # MyST-NB copies its stylesheet last, so only a rebuild would see its checksum.
     for path in Path(app.outdir).glob("_static/mystnb.*.css"):
         path.unlink()
 

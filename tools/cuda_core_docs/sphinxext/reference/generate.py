@@ -36,22 +36,18 @@ def write_pages(app: Sphinx) -> None:
         logger.warning("Add %s to an api-table in docs/source/reference/.", name)
 
     notes, not_run = read_notes(project.source), read_not_run(project)
-    sightings = find_sightings(catalog.by_name.values())
+    states = catalog.by_name.values()
     folder = project.source / GENERATED
     # Most rebuilds follow an edit to prose, and need not spend a second on this.
     inputs = (
         [*map(version, PACKAGES), list(public_api()), notes, not_run],
-        [
-            (name, s.example.docname, s.example.title, s.cell.code, s.line, s.direct)
-            for name, found in sightings.items()
-            for s in found
-        ],
+        [(state.example.docname, state.example.title, state.ran) for state in states],
     )
     stamp = Path(app.doctreedir, "reference.sha256")
     if stamp.exists() and stamp.read_bytes() == _digest(inputs, folder):
         return
 
-    writer = PageWriter(notes, sightings, not_run)
+    writer = PageWriter(notes, find_sightings(states), not_run)
     pages = {
         project.source / f"{page_of(entry.name)}.rst": writer.write(entry)
         for entry in public_api().values()
