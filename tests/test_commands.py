@@ -5,6 +5,7 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
 import uv
 from conftest import REPO
 
@@ -60,6 +61,20 @@ def test_new_starts_a_valid_example_and_replaces_none(checkout):
     assert "has that name already" in checkout.run("new", "basics", "my_idea", status=1)
     assert "Choose: basics" in checkout.run("new", "nowhere", "other", status=1)
     assert "can't name" in checkout.run("new", "basics", "../other", status=1)
+
+
+@pytest.mark.parametrize("name", ["random", "numpy", "cupy"])
+def test_new_refuses_a_name_that_would_hide_a_module(checkout, name):
+    checkout.write("gallery/basics/GALLERY_HEADER.rst", "Basics\n======\n")
+    checkout.script("other", "import cupy as cp")
+    assert "would hide the module" in checkout.run("new", "basics", name, status=1)
+
+
+def test_a_path_that_is_no_folder_is_named(checkout):
+    checkout.script("one", "print(1)")
+    assert "is a file" in checkout.run("copy", "one", "pyproject.toml", status=1)
+    for command in (["copy", "one"], ["build", "-o"]):
+        assert "nobody's home" in checkout.run(*command, "~no-such-user/a", status=2)
 
 
 def test_the_wheel_builds_the_same_site_outside_a_checkout(site, tmp_path):

@@ -140,6 +140,37 @@ def test_a_broken_example_stops_everything_with_its_line(checkout, old, new, mes
     assert checkout.record("fine") is None
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("print(2)\n```", "print(2)", ":12: this cell has no closing fence"),
+        ("print(2)", ":tags: 5\nprint(2)", ":13: `tags` must be a list"),
+        ("print(2)", "---\ntags: [a]\n---\nprint(2)", ":13: write a cell's options"),
+        ("orphan: true", "date: 2026-13-01", ":2: broken YAML: month"),
+        ("orphan: true", "orphan: \x01", ":2: broken YAML: unacceptable character"),
+    ],
+)
+def test_a_broken_notebook_is_named_with_its_line(checkout, old, new, message):
+    cells = "".join(f"```{{code-cell}} python\nprint({n})\n```\n" for n in (1, 2))
+    path = checkout.notebook("broken", f"# Broken\n\n{cells}")
+    path.write_text(path.read_text().replace(old, new))
+    assert f"broken.md{message}" in checkout.run("record", status=1)
+    assert checkout.record("broken") is None
+
+
+def test_settings_that_are_not_utf8_are_named(checkout):
+    checkout.write("gallery/basics/GALLERY_HEADER.rst", "Basics\n======\n")
+    (checkout.root / "pyproject.toml").write_bytes(b"[project]\n# caf\xe9\n")
+    output = checkout.run("new", "basics", "idea", status=1)
+    assert "pyproject.toml:2: not UTF-8" in output
+
+
+def test_a_compatibility_file_with_a_bad_version_is_named(checkout):
+    text = '{"format": 1, "machine": {"cuda_core": "x", "python": "3"}, "trials": {}}'
+    checkout.write("docs/records/compatibility/1.0.0.json", text)
+    assert "1.0.0.json: is corrupt" in checkout.run("check", status=1)
+
+
 @pytest.mark.parametrize("name", ["two words", "index"])
 def test_a_name_that_makes_no_address_is_refused(checkout, name):
     checkout.script(name, "print(1)")

@@ -222,8 +222,7 @@ def test_serve_shows_an_edit_and_does_not_loop(project):
             assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
             path.write_text(path.read_text().replace("it teaches", "it now says"))
             wait_for("What it now says.")
-            time.sleep(4)
-            assert not psutil.Process(server.pid).children()
+            time.sleep(10)  # Long enough for a further rebuild, if one began.
         finally:
             server.kill()
         assert server.stdout.read().count("Built ") == 2

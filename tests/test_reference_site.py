@@ -125,6 +125,18 @@ def test_no_markup_shows_and_every_page_gives_credit(pages):
         assert f"cuda-core {cuda.core.__version__}, © NVIDIA" in prose, stem
 
 
+def test_code_from_docstrings_is_marked_as_not_run_and_our_snippets_are_not(pages):
+    for stem, page in pages.items():
+        for block in page.article.select("div.highlight"):
+            ours = block.find_parent(class_="api-uses")
+            box = block.find_parent(class_="not-run")
+            assert bool(ours) != bool(box), stem
+            assert ours or text(box.p).startswith("Not run."), stem
+    # A doctest, a code-block directive, and a block after "::".
+    for name in ("Device", "Event", "CUDAWarning"):
+        assert pages[f"cuda.core.{name}"].select(".not-run pre")
+
+
 def test_every_property_and_field_has_a_linked_type(pages):
     untyped = [
         sig["id"]

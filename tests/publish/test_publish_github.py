@@ -31,7 +31,7 @@ def page(title, body="", navigation=""):
 
 
 def output(text):
-    return f'<div class="cell-output"><pre>{text}</pre></div>'
+    return f'<div class="cell-output"><pre tabindex="0">\n{text}</pre></div>'
 
 
 def comment(remote, github, site):
@@ -81,7 +81,7 @@ def test_the_comment_shows_pages_output_and_what_has_not_run(remote, github):
     ]
     assert not_run == ["Stale"]
     [diff] = shown.select("pre")
-    assert diff.text.splitlines()[1:] == [" n = 4", "-sum = 9", "+sum = 10"]
+    assert diff.text == "@@ -1,2 +1,2 @@\n n = 4\n-sum = 9\n+sum = 10\n"
 
 
 def test_titles_and_output_stay_text(remote, github):

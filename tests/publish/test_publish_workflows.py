@@ -75,6 +75,7 @@ def test_the_shards_records_reach_the_build_and_the_author(tmp_path):
         ({"a.json": b"new a\n", "a.2.png": b"\0new"}, ["a.1.png", "orphan.json"]),
         ({"b.json": b"new b\n"}, ["orphan.json"]),
         ({}, []),
+        ({"compatibility/1.0.0.json": b"c\n", "benchmarks/part.json": b"d\n"}, []),
     ]
     for number, (written, deleted) in enumerate(shards):
         checkout = tmp_path / "shards" / str(number)
@@ -89,5 +90,5 @@ def test_the_shards_records_reach_the_build_and_the_author(tmp_path):
     for folder in ("build", "author"):
         assert (
             read_files(tmp_path / folder / "docs/records")
-            == shards[0][0] | shards[1][0]
+            == shards[0][0] | shards[1][0] | shards[3][0]
         )

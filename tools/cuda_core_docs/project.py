@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from cuda_core_docs.errors import UserError
+from cuda_core_docs.files import read_text
 
 BUNDLED = Path(__file__).resolve().parent / "_content"
 PIN = re.compile(r'"cuda-core(?:\[[\w,-]+\])?==(?P<version>[\w.]+)"')
@@ -66,7 +67,7 @@ class Project:
     def pin(self) -> str:
         """The cuda.core release that the site documents."""
         path = self.root / "pyproject.toml"
-        found = PIN.search(path.read_text(encoding="utf-8-sig"))
+        found = PIN.search(read_text(path))
         if not found:
             raise UserError(f'{path}: the dependencies must pin "cuda-core==X.Y.Z".')
         return found["version"]

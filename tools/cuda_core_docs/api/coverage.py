@@ -9,6 +9,7 @@ import msgspec
 
 from cuda_core_docs.api.inventory import MODULES, Entry, public_api
 from cuda_core_docs.errors import UserError
+from cuda_core_docs.files import read_text
 from cuda_core_docs.project import Project
 
 NOT_RUN = "reference/not-run.toml"
@@ -46,8 +47,8 @@ def read_not_run(project: Project) -> dict[str, str]:
     if not path.exists():
         return {}
     try:
-        stored = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=_NotRun)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        stored = msgspec.toml.decode(read_text(path), type=_NotRun)
+    except msgspec.DecodeError as error:
         raise UserError(f"{path}: {error}") from None
     reasons = {name: each.reason for each in stored.not_run for name in each.names}
     if unknown := sorted(reasons.keys() - public_api().keys()):

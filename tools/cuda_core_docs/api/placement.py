@@ -11,6 +11,7 @@ A page places names with a directive, one full name a line::
 import re
 
 from cuda_core_docs.errors import UserError
+from cuda_core_docs.files import read_text
 from cuda_core_docs.project import Project
 
 TABLE = re.compile(r"^```\{api-table\}[ \t]*\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -20,7 +21,7 @@ def read_places(project: Project) -> dict[str, str]:
     """Map each placed name to the page that lists it."""
     places: dict[str, str] = {}
     for path in sorted((project.source / "reference").glob("[!.]*.md")):
-        for table in TABLE.findall(path.read_text(encoding="utf-8-sig")):
+        for table in TABLE.findall(read_text(path)):
             for name in table.split():
                 if name in places:
                     raise UserError(

@@ -2,14 +2,17 @@
 
 import importlib
 import shutil
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from cuda_core_docs.api.inventory import MODULES
 from cuda_core_docs.bench.measure import Cost, median_of, run_module
+from cuda_core_docs.errors import UserError
 from cuda_core_docs.examples import find_scripts
 from cuda_core_docs.project import Project
 from cuda_core_docs.records.format import Measurement
+from cuda_core_docs.site.rebuild import rebuild
 
 BASELINE_CONF = """
 extensions = ["sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
@@ -35,7 +38,7 @@ def measure_builds(original: Project, scratch: Path) -> Iterator[Measurement]:
     plain = _write_baseline(scratch / "baseline")
     arguments = ("sphinx", "--quiet", "--jobs=auto", ".", "html")
     plain_cold = run_module(plain, *arguments).seconds
-    plain_idle = median_of(3, lambda: run_module(plain, *arguments)).seconds
+    plain_idle = median_of(5, lambda: run_module(plain, *arguments)).seconds
     plain_pages = _count_pages(plain / "html")
 
     project = copy_project(original, scratch / "first")
@@ -60,11 +63,11 @@ def measure_builds(original: Project, scratch: Path) -> Iterator[Measurement]:
         "one example's prose": (find_scripts(project)[0].path, "\n# %%\n# More.\n"),
     }
     for what, (path, text) in edits.items():
-        seconds = _rebuild_after(project, path, text)
-        what = f"Rebuild after editing {what}"
-        yield Measurement(
-            what, f"{seconds:.2f} s", idle, "no slower", seconds <= plain_idle
-        )
+        for how, build in (("under serve", _build_warm), ("with build", _build_anew)):
+            seconds = _rebuild_after(project, path, text, build)
+            row = f"Rebuild after editing {what}, {how}"
+            met = seconds <= plain_idle
+            yield Measurement(row, f"{seconds:.2f} s", idle, "no slower", met)
     for name, what in (("check", "check"), ("record", "record, with nothing stale")):
         seconds = _quick_command(project, name)
         met = seconds < plain_idle / 10
@@ -84,12 +87,25 @@ def measure_builds(original: Project, scratch: Path) -> Iterator[Measurement]:
     )
 
 
-def _rebuild_after(project: Project, path: Path, text: str) -> float:
+def _rebuild_after(
+    project: Project, path: Path, text: str, build: Callable[[Project], Cost]
+) -> float:
     def edit_and_build() -> Cost:
         path.write_bytes(path.read_bytes() + text.encode())
-        return command(project, "build")
+        return build(project)
 
-    return median_of(3, edit_and_build).seconds
+    return median_of(5, edit_and_build).seconds
+
+
+def _build_anew(project: Project) -> Cost:
+    return command(project, "build")
+
+
+def _build_warm(project: Project) -> Cost:
+    start = time.perf_counter()
+    if not rebuild(project, project.site):
+        raise UserError("A rebuild failed.")
+    return Cost(time.perf_counter() - start, 0)
 
 
 def _quick_command(project: Project, name: str) -> float:

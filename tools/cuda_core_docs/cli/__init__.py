@@ -10,6 +10,7 @@ import importlib
 import pkgutil
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TypeAlias
 
 from cuda_core_docs.errors import UserError
@@ -17,9 +18,15 @@ from cuda_core_docs.errors import UserError
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
+def user_path(text: str) -> Path:
+    """Read a path argument. The shell leaves ``~`` alone in ``--output=~/site``."""
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:
+        raise argparse.ArgumentTypeError(f"{text!r} is in nobody's home") from None
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    # Imports and Sphinx make long-lived objects, which the collector keeps rescanning.
-    gc.set_threshold(100_000, 20, 20)
     parser = argparse.ArgumentParser(
         prog="cuda-core-docs",
         description="Build, record and publish the cuda.core documentation.",

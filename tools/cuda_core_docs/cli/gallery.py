@@ -4,12 +4,13 @@ import argparse
 import re
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
-from cuda_core_docs.cli import Commands
+from cuda_core_docs.cli import Commands, user_path
 from cuda_core_docs.errors import UserError
-from cuda_core_docs.examples import find_examples, find_scripts, pick
-from cuda_core_docs.examples.find import read_text
+from cuda_core_docs.examples import Example, find_examples, find_scripts, pick
+from cuda_core_docs.files import read_text
 from cuda_core_docs.project import find_checkout, find_project
 
 TEMPLATE = Path(__file__).parents[1] / "examples" / "template.txt"
@@ -26,7 +27,9 @@ def add_commands(commands: Commands) -> None:
 
     parser = commands.add_parser("copy", help="copy an example to a folder")
     parser.add_argument("name", metavar="NAME")
-    parser.add_argument("folder", nargs="?", type=Path, default=Path(), metavar="DIR")
+    parser.add_argument(
+        "folder", nargs="?", type=user_path, default=Path(), metavar="DIR"
+    )
     parser.add_argument("--force", action="store_true", help="overwrite the file")
     parser.set_defaults(handler=copy)
 
@@ -53,7 +56,9 @@ def list_examples(args: argparse.Namespace) -> int:
 
 def copy(args: argparse.Namespace) -> int:
     example = pick(find_scripts(find_project()), args.name)
-    target: Path = args.folder.expanduser() / example.path.name
+    target: Path = args.folder / example.path.name
+    if args.folder.is_file():
+        raise UserError(f"{args.folder} is a file. Name a folder to copy into.")
     target.parent.mkdir(parents=True, exist_ok=True)
     content = read_text(example.path).encode()
     try:
@@ -96,7 +101,13 @@ def new(args: argparse.Namespace) -> int:
             f"{args.name!r} can't name an example. Use up to 60 small letters, "
             "digits and underscores, as in vector_add."
         )
-    for example in find_examples(project):
+    examples = find_examples(project)
+    if args.name in _module_names(examples):
+        raise UserError(
+            f"A script named {args.name}.py would hide the module {args.name} from "
+            "its own imports. Choose another name."
+        )
+    for example in examples:
         if example.name.lower() == args.name:
             raise UserError(f"{project.relative(example.path)} has that name already.")
     title = args.name.replace("_", " ").capitalize()
@@ -106,3 +117,11 @@ def new(args: argparse.Namespace) -> int:
     path.write_text(text.replace("$TITLE", heading), encoding="utf-8")
     print(project.relative(path))
     return 0
+
+
+def _module_names(examples: Iterable[Example]) -> set[str]:
+    """Name the modules of Python, of the template, and of these examples."""
+    cells = (cell.code for example in examples for cell in example.cells)
+    code = "\n".join([TEMPLATE.read_text(encoding="utf-8"), *cells])
+    imported = re.findall(r"^ *(?:from|import) (\w+)", code, re.MULTILINE)
+    return {*sys.stdlib_module_names, *imported}

@@ -4,9 +4,8 @@ import argparse
 import os
 import sys
 from collections.abc import Callable
-from pathlib import Path
 
-from cuda_core_docs.cli import Commands
+from cuda_core_docs.cli import Commands, user_path
 from cuda_core_docs.errors import UserError
 from cuda_core_docs.publish import channels
 from cuda_core_docs.publish.folder import MB
@@ -29,7 +28,7 @@ def add_commands(commands: Commands) -> None:
         help="the most that the host serves (default: GitHub Pages' 1000)",
     )
     site.add_argument(
-        "--site", required=True, type=Path, metavar="DIR", help="the built site"
+        "--site", required=True, type=user_path, metavar="DIR", help="the built site"
     )
     base.add_argument(
         "--base-url",
@@ -61,7 +60,7 @@ def add_commands(commands: Commands) -> None:
         "--open", required=True, metavar="N,N", help="the previews to keep ('': none)"
     )
     action = add("assemble", _assemble, "write the served tree", remote, base, size)
-    action.add_argument("-o", "--output", required=True, type=Path, metavar="DIR")
+    action.add_argument("-o", "--output", required=True, type=user_path, metavar="DIR")
     add("address", _address, "print the site's base address", remote, base)
     action = add("comment", _comment, "say what a preview changes", remote, base)
     action.add_argument("name", metavar="N")

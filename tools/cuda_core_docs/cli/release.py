@@ -5,8 +5,8 @@ import sys
 from collections.abc import Iterable
 
 from cuda_core_docs.cli import Commands
-from cuda_core_docs.errors import UserError
-from cuda_core_docs.project import Project, find_project
+from cuda_core_docs.files import encode_json, write_files
+from cuda_core_docs.project import Project, find_checkout
 
 
 def add_commands(commands: Commands) -> None:
@@ -29,11 +29,11 @@ def add_commands(commands: Commands) -> None:
 def snapshot(args: argparse.Namespace) -> int:
     from cuda_core_docs.api.history import format, wheels
 
-    project, version = _find_checkout(), format.check_version(args.version)
+    project, version = find_checkout(), format.check_version(args.version)
     with wheels.install_release(version, python=args.python) as environment:
         taken = environment.take_snapshot()
     path = project.api_history / f"{version}.json"
-    format.write_files({path: format.encode_snapshot(taken)})
+    write_files({path: encode_json(taken)})
     print(f"{project.relative(path)}: {len(taken.objects)} names")
     return 0
 
@@ -44,7 +44,7 @@ def bump(args: argparse.Namespace) -> int:
     from cuda_core_docs.examples import find_examples
     from cuda_core_docs.records import get_state
 
-    project, version = _find_checkout(), format.check_version(args.version)
+    project, version = find_checkout(), format.check_version(args.version)
     # Read all that the report needs first, so that a broken file changes nothing.
     states = [get_state(project, example) for example in find_examples(project)]
     places = read_places(project).keys()
@@ -77,13 +77,6 @@ def bump(args: argparse.Namespace) -> int:
         print("If a release came between, `snapshot` it too.")
     print("Install the project again to get the new wheel, and then write the notes.")
     return 0
-
-
-def _find_checkout() -> Project:
-    project = find_project()
-    if project.is_bundled:
-        raise UserError("This command changes a checkout. Run it inside one.")
-    return project
 
 
 def _print_list(title: str, lines: Iterable[str]) -> None:

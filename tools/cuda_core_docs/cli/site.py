@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from cuda_core_docs.cli import Commands
+from cuda_core_docs.cli import Commands, user_path
 from cuda_core_docs.errors import UserError
 from cuda_core_docs.project import Project, find_project
 
@@ -26,9 +26,7 @@ def build(args: argparse.Namespace) -> int:
     from cuda_core_docs.site.build import build_site
 
     project = find_project()
-    destination = _destination(project, args.output)
-    build_site(project, destination, strict=args.strict)
-    print(f"Built {destination / 'index.html'}")
+    build_site(project, _destination(project, args.output), strict=args.strict)
     return 0
 
 
@@ -44,13 +42,13 @@ def serve(args: argparse.Namespace) -> int:
 
 def _add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "-o", "--output", type=Path, metavar="DIR", help="default: docs/build/html"
+        "-o", "--output", type=user_path, metavar="DIR", help="default: docs/build/html"
     )
 
 
 def _destination(project: Project, given: Path | None) -> Path:
     default = (Project(Path.cwd()) if project.is_bundled else project).site
-    folder = (given or default).expanduser().resolve()
+    folder = (given or default).resolve()
     if any(folder.is_relative_to(used) for used in (*project.inputs, project.cache)):
         raise UserError(
             f"The build reads {folder}. Choose another folder for the site."

@@ -9,26 +9,16 @@ from cuda_core_docs.errors import UserError
 from cuda_core_docs.examples.model import Example, ExampleError
 from cuda_core_docs.examples.notebook import is_notebook, parse_notebook
 from cuda_core_docs.examples.script import parse_script
+from cuda_core_docs.files import read_text as read_text
 from cuda_core_docs.project import Project
 
 SCRIPTS = "*/*.[pP][yY]"
 NAME = re.compile(r"\w[\w-]*")
 
 
-def read_text(path: Path) -> str:
-    """Read a source file. Its BOM and line endings make no difference."""
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ExampleError(path, line, "not UTF-8 text: save it as UTF-8") from None
-
-
 def load(path: Path) -> Example | None:
     """Parse one file. A Markdown page with no code cells gives None."""
     text = read_text(path)
-    if "\0" in text:
-        raise ExampleError(path, 1, "not UTF-8 text: save it as UTF-8")
     if path.suffix.lower() == ".py":
         named = NAME.fullmatch(path.stem) and NAME.fullmatch(path.parent.name)
         if not named or path.stem == "index" or path.suffix != ".py":
@@ -73,7 +63,7 @@ def _load_all(paths: Iterable[Path]) -> list[Example]:
             continue
         try:
             example = load(path)
-        except ExampleError as error:
+        except UserError as error:
             problems.append(str(error))
             continue
         # Records are named by stem, also on file systems that ignore case.

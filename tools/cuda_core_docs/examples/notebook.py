@@ -47,6 +47,7 @@ def parse_notebook(path: Path, text: str) -> Example:
         line = header[0].count("\n") + 1
         raise ExampleError(path, line, "missing title: add a `# Title` line")
     title, summary = heading["title"].strip(), " ".join(heading["lead"].split())
+    _check_fences(path, text)
     cells = tuple(
         _read_cell(path, fence["body"], text.count("\n", 0, fence.start("body")) + 1)
         for fence in FENCE.finditer(text)
@@ -55,10 +56,22 @@ def parse_notebook(path: Path, text: str) -> Example:
     return Example(path, "notebook", title, summary, packages, needs, cells)
 
 
+def _check_fences(path: Path, text: str) -> None:
+    """Refuse a cell that is never closed. MyST would show it, and we would skip it."""
+    outside = FENCE.sub(lambda fence: "\n" * fence[0].count("\n"), text)
+    if unclosed := CODE_CELL.search(outside):
+        line = outside.count("\n", 0, unclosed.start()) + 1
+        raise ExampleError(path, line, "this cell has no closing fence")
+
+
 def _read_cell(path: Path, content: str, line: int) -> Cell:
+    if content.startswith("---"):
+        raise ExampleError(path, line, "write a cell's options as `:tags: [NAME]`")
     options = OPTIONS.findall(content)[0]
     unmarked = re.sub(r"^:", "", options, flags=re.MULTILINE)
     tags = _read_yaml(path, line, unmarked).get("tags") or []
+    if not isinstance(tags, list):
+        raise ExampleError(path, line, "`tags` must be a list, as in `:tags: [NAME]`")
     return make_cell(
         content[len(options) :],
         line + options.count("\n"),
@@ -73,4 +86,7 @@ def _read_yaml(path: Path, line: int, text: str) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         line += error.problem_mark.line if error.problem_mark else 0
         raise ExampleError(path, line, f"broken YAML: {error.problem}") from None
+    except (yaml.YAMLError, ValueError) as error:  # A control character, a bad date.
+        problem = str(error).partition("\n")[0]
+        raise ExampleError(path, line, f"broken YAML: {problem}") from None
     return value if isinstance(value, dict) else {}

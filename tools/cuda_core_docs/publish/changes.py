@@ -85,6 +85,7 @@ def _parse(path: str, article: _Article) -> Page:
     for permalink in soup.select("a.headerlink"):
         permalink.decompose()
     title = " ".join(soup.h1.get_text().split()) if soup.h1 else ""
-    blocks = soup.select(".cell-output pre")
-    output = tuple(line for pre in blocks for line in pre.get_text().splitlines())
+    # Unlike a browser, this parser keeps the newline that follows <pre>.
+    blocks = (p.get_text().removeprefix("\n") for p in soup.select(".cell-output pre"))
+    output = tuple(line for text in blocks for line in text.splitlines())
     return Page(path, title or path, output, bool(soup.select(".not-recorded")))

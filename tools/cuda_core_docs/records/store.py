@@ -1,7 +1,6 @@
 """Read and write records, so that a reader never sees half of one."""
 
 import hashlib
-import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TypeVar
 import msgspec
 
 from cuda_core_docs.errors import UserError
+from cuda_core_docs.files import encode_json, write_files
 from cuda_core_docs.records.format import FORMAT, Record
 
 FIGURE = re.compile(r"(?P<name>[^/\\]+)\.[0-9a-f]{10}\.(?:png|dot)")
@@ -45,11 +45,11 @@ def read_json(path: Path, kind: type[T]) -> T:
             )
         return msgspec.json.decode(text, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise _corrupt(path, str(error)) from None
+        raise corrupt(path, str(error)) from None
 
 
 def write_json(path: Path, value: msgspec.Struct) -> None:
-    _replace(path, msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n")
+    write_files({path: encode_json(value)})
 
 
 def record_path(folder: Path, name: str) -> Path:
@@ -63,10 +63,10 @@ def read_record(folder: Path, name: str) -> Record | None:
     record = read_json(path, Record)
     for cell in record.cells:
         if not all(map(USE.fullmatch, cell.uses)):
-            raise _corrupt(path, "an entry of `uses` is malformed")
+            raise corrupt(path, "an entry of `uses` is malformed")
         for figure in cell.figures:
             if not (FIGURE.fullmatch(figure) and (folder / figure).is_file()):
-                raise _corrupt(path, f"its figure {figure} is missing")
+                raise corrupt(path, f"its figure {figure} is missing")
     return record
 
 
@@ -79,9 +79,8 @@ def write_record(
     folder: Path, name: str, record: Record, figures: Mapping[str, bytes]
 ) -> None:
     """Store the figures, swap the record in, and only then drop the old figures."""
-    for figure, content in figures.items():
-        _replace(folder / figure, content)
-    write_json(record_path(folder, name), record)
+    files = {folder / figure: content for figure, content in figures.items()}
+    write_files(files | {record_path(folder, name): encode_json(record)})
     for path in folder.iterdir():
         owned = FIGURE.fullmatch(path.name)
         if owned and owned["name"] == name and path.name not in figures:
@@ -100,14 +99,7 @@ def find_orphans(folder: Path, names: Iterable[str]) -> list[Path]:
     return orphans
 
 
-def _corrupt(path: Path, detail: str) -> RecordError:
+def corrupt(path: Path, detail: str) -> RecordError:
     return RecordError(
         f"{path}: is corrupt ({detail}). Restore it from git, or record it again."
     )
-
-
-def _replace(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    partial.write_bytes(content)
-    partial.replace(path)

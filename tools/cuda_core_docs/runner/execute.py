@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cuda_core_docs.examples import Cell, Example
-from cuda_core_docs.examples.find import read_text
+from cuda_core_docs.files import read_text
 from cuda_core_docs.runner.inside.main import NOT_RUN, REPORT
 from cuda_core_docs.runner.machine import child_environment
 from cuda_core_docs.runner.process import Finished, run_process

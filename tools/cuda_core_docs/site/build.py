@@ -1,5 +1,6 @@
 """Run Sphinx in the cache. The site is copied out only if the build succeeds."""
 
+import gc
 import hashlib
 import os
 import shutil
@@ -39,13 +40,15 @@ def build_site(project: Project, destination: Path, *, strict: bool = False) -> 
     if stale:
         print(f"Stale or missing records: {len(stale)}. `check` names them.")
 
-    print("Building the site. From scratch, this takes about a minute.", flush=True)
+    # Sphinx makes millions of long-lived objects, which the collector keeps rescanning.
+    gc.set_threshold(100_000, 20, 20)
     project.cache.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(project.cache.with_suffix(".lock")):
         _drop_outdated_cache(project)
         with _kept_only_if_good(project.cache / "doctrees" / "environment.pickle"):
             _run_sphinx(project)
         mirror(project.cache / "html", destination)
+    print(f"Built {destination / 'index.html'}", flush=True)
 
 
 @contextmanager
@@ -104,6 +107,7 @@ def _drop_outdated_cache(project: Project) -> None:
     if not stamp.exists() or stamp.read_text() != key:
         for folder in (project.cache, *project.generated):
             shutil.rmtree(folder, ignore_errors=True)
+        print("Building from scratch, which takes about a minute.", flush=True)
         project.cache.mkdir()
         stamp.write_text(key)
 

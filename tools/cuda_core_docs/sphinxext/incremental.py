@@ -76,10 +76,9 @@ def on_build_finished(app: Sphinx, error: Exception | None) -> None:
     wanted |= {
         f"_downloads/{Path(name).as_posix()}" for _, name in env.dlfiles.values()
     }
-    for pattern in ("**/*.html", "_images/*", "_downloads/*/*"):
+    for pattern in ("*.html", "[!_]*/**/*.html", "_images/*", "_downloads/*/*"):
         for path in out.glob(pattern):
-            name = path.relative_to(out).as_posix()
-            if name not in wanted and not name.startswith("_static/"):
+            if path.relative_to(out).as_posix() not in wanted:
                 path.unlink()
 
 

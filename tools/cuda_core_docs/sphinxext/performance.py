@@ -1,7 +1,5 @@
 """The overview of the performance examples, taken from what they printed last."""
 
-from collections.abc import Iterable
-
 from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.util import logging
@@ -14,6 +12,7 @@ from cuda_core_docs.sphinxext.catalog import read_catalog
 from cuda_core_docs.sphinxext.gallery.sections import read_sections
 from cuda_core_docs.sphinxext.recorded.compatibility import link_to
 from cuda_core_docs.sphinxext.recorded.dependencies import EVERY, note_shown
+from cuda_core_docs.sphinxext.tables import Cell, table
 
 logger = logging.getLogger(__name__)
 
@@ -37,22 +36,18 @@ class PerformanceTable(SphinxDirective):
         header = catalog.project.gallery / SECTION / "GALLERY_HEADER.rst"
         self.env.note_dependency(header)  # It sets the order of the rows.
         rows = [
-            _row([link_to(state, self.env.docname)], *self._describe(state))
+            [link_to(state, self.env.docname), *self._describe(state)]
             for section in read_sections(catalog)
             if section.name == SECTION
             for state in section.states
         ]
-        group = nodes.tgroup(cols=len(HEADINGS))
-        group.extend(nodes.colspec(colwidth=1) for _ in HEADINGS)
-        group += nodes.thead("", _row(*([nodes.Text(text)] for text in HEADINGS)))
-        group += nodes.tbody("", *rows)
-        return [nodes.table("", group, classes=["colwidths-auto", "performance"])]
+        return [table(HEADINGS, rows, "colwidths-auto", "performance")]
 
-    def _describe(self, state: State) -> list[list[nodes.Node]]:
+    def _describe(self, state: State) -> list[Cell]:
         record = state.ran
         if record is None:
             reason = state.record.reason if state.record else ""
-            return [[nodes.emphasis(text="not run yet")], [], [nodes.Text(reason)]]
+            return [nodes.emphasis(text="not run yet"), "", reason]
         best, peer = read_summary(record)
         if not best:
             logger.warning(
@@ -62,18 +57,14 @@ class PerformanceTable(SphinxDirective):
             )
         date = nodes.inline(text=record.date, classes=["text-nowrap"])
         return [
-            [nodes.strong(text=best)],
-            [nodes.Text(peer)],
+            nodes.strong(text=best),
+            peer,
             [nodes.Text(f"{record.machine.gpu}, "), date],
         ]
 
 
 def _after(label: str, line: str) -> str:
     return line.removeprefix(label).strip() if line.startswith(label) else ""
-
-
-def _row(*cells: Iterable[nodes.Node]) -> nodes.row:
-    return nodes.row("", *(nodes.entry("", nodes.paragraph("", "", *c)) for c in cells))
 
 
 def setup(app: Sphinx) -> ExtensionMetadata:

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from docutils import nodes
 
-Row = Sequence[nodes.Node | str]
+Cell = str | nodes.Node | list[nodes.Node]
+Row = Sequence[Cell]
 
 
 def table(header: Row, rows: Iterable[Row], *classes: str) -> nodes.table:
@@ -16,7 +17,10 @@ def table(header: Row, rows: Iterable[Row], *classes: str) -> nodes.table:
 
 
 def _row(cells: Row) -> nodes.row:
-    contents = (nodes.Text(cell) if isinstance(cell, str) else cell for cell in cells)
-    return nodes.row(
-        "", *(nodes.entry("", nodes.paragraph("", "", c)) for c in contents)
-    )
+    return nodes.row("", *map(_entry, cells))
+
+
+def _entry(cell: Cell) -> nodes.entry:
+    paragraph = nodes.paragraph()
+    paragraph += nodes.Text(cell) if isinstance(cell, str) else cell
+    return nodes.entry("", paragraph)

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from cuda_core_docs.api.history.format import Snapshot, encode_snapshot, write_files
+from cuda_core_docs.api.history.format import Snapshot
 from cuda_core_docs.api.history.notes import notes_path, start_notes
 from cuda_core_docs.api.history.wheels import Environment, install_release
 from cuda_core_docs.errors import UserError
+from cuda_core_docs.files import NOT_UTF8, encode_json, write_files
 from cuda_core_docs.project import PIN, Project
 
 # The packages whose versions a release of cuda-core can rule out.
@@ -72,7 +73,7 @@ def bump(project: Project, version: str) -> Bump:
         dated = date or "today, because the package index gives no upload time"
         done.append(f"{project.relative(notes)}: started, and dated {dated}")
     files = {path: text.encode() for path, text in reversed(edited.items())}
-    write_files({stored: encode_snapshot(snapshot)} | files)  # The pin moves last.
+    write_files({stored: encode_json(snapshot)} | files)  # The pin moves last.
     return Bump(done + problem, names)
 
 
@@ -97,4 +98,4 @@ def _read(path: Path) -> str:
     try:
         return path.read_bytes().decode("utf-8")
     except UnicodeDecodeError:
-        raise UserError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
+        raise UserError(f"{path}: {NOT_UTF8}") from None

@@ -76,10 +76,6 @@ def read_snapshot(folder: Path, version: str) -> Snapshot:
     return snapshot
 
 
-def encode_snapshot(snapshot: Snapshot) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(snapshot), indent=1) + b"\n"
-
-
 def read_renames(folder: Path) -> dict[str, Renames]:
     path = folder / RENAMES
     if not path.exists():
@@ -88,20 +84,6 @@ def read_renames(folder: Path) -> dict[str, Renames]:
     if unknown := sorted(found.keys() - set(find_versions(folder, ".json"))):
         raise UserError(f"{path}: there is no snapshot of {', '.join(unknown)}.")
     return found
-
-
-def write_files(contents: dict[Path, bytes]) -> None:
-    """Write every file beside its place first, so a full disk changes none of them."""
-    partials = {path: path.with_name(f".{path.name}.partial") for path in contents}
-    try:
-        for path, partial in partials.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(contents[path])
-        for path, partial in partials.items():
-            partial.replace(path)
-    finally:
-        for partial in filter(Path.is_file, partials.values()):
-            partial.unlink()
 
 
 def _read(path: Path, decode: Callable[..., T], kind: type[T], remedy: str) -> T:

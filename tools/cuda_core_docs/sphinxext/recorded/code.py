@@ -1,24 +1,23 @@
 """A block of example code whose API names link to the reference."""
 
+from __future__ import annotations
+
 import ast
 from collections.abc import Iterable, Iterator
 from html import escape
 from itertools import accumulate, groupby
+from typing import TYPE_CHECKING
 
 from docutils import nodes
-from pygments.token import (
-    STANDARD_TYPES,
-    Name,
-    Punctuation,
-    Text,
-    Whitespace,
-    _TokenType,
-)
+from pygments.token import STANDARD_TYPES, Name, Punctuation, Text, Whitespace
 from sphinx.writers.html5 import HTML5Translator
 
 from cuda_core_docs.api.inventory import resolve_use
 from cuda_core_docs.records import Use
 from cuda_core_docs.sphinxext.recorded.lexer import PythonWithCudaLexer
+
+if TYPE_CHECKING:  # Pygments has no public name for this type.
+    from pygments.token import _TokenType
 
 
 class example_code(nodes.literal_block):

@@ -15,6 +15,7 @@ from cuda_core_docs.sphinxext.recorded.cells import render_cell
 from cuda_core_docs.sphinxext.recorded.compatibility import compatibility_table
 from cuda_core_docs.sphinxext.recorded.dependencies import EVERY, note_shown
 from cuda_core_docs.sphinxext.recorded.provenance import run_card
+from cuda_core_docs.sphinxext.recorded.unrun import not_run_box
 
 Options = dict[str, Callable[[str], Any]]
 
@@ -55,9 +56,8 @@ class NotRun(SphinxDirective):
             raise self.error("Say why this code is not run, with :reason:.")
         code = "\n".join(self.content)
         reason, _ = self.parse_inline(self.options["reason"])
-        note = nodes.paragraph("", "", nodes.strong(text="Not run. "), *reason)
-        block = nodes.literal_block(code, code, language=self.arguments[0], marked=True)
-        return [nodes.container("", block, note, classes=["not-run"])]
+        block = nodes.literal_block(code, code, language=self.arguments[0])
+        return [not_run_box(block, *reason)]
 
 
 class CompatibilityTable(SphinxDirective):

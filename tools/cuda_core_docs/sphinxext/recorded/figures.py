@@ -8,6 +8,7 @@ from typing import Any
 from docutils import nodes
 from sphinx.util import logging
 
+from cuda_core_docs.files import write_files
 from cuda_core_docs.project import Project
 
 logger = logging.getLogger(__name__)
@@ -33,10 +34,7 @@ def picture_of(project: Project, figure: str) -> Path | None:
         except (ValueError, OSError) as error:
             logger.warning("%s is not a graph in DOT form: %s", path, error)
             return None
-        drawn.parent.mkdir(parents=True, exist_ok=True)
-        partial = drawn.with_suffix(f".{os.getpid()}")  # Pages are read in parallel.
-        partial.write_bytes(svg)
-        partial.replace(drawn)
+        write_files({drawn: svg})  # Pages are read in parallel.
     return drawn
 
 

@@ -1,12 +1,17 @@
 """Highlight the CUDA C++, PTX and NVVM IR that Python code holds in strings."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pygments.lexers import get_lexer_by_name
 from pygments.lexers.python import PythonLexer
-from pygments.token import Error, String, Text, _TokenType
+from pygments.token import Error, String, Text
+
+if TYPE_CHECKING:  # Pygments has no public name for this type.
+    from pygments.token import _TokenType
 
 # Comments are matched too, so that a quote inside one opens no string.
 LITERAL = re.compile(

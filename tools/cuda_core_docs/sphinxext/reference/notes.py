@@ -8,6 +8,7 @@ import msgspec
 
 from cuda_core_docs.api.inventory import Entry, public_api
 from cuda_core_docs.errors import UserError
+from cuda_core_docs.files import read_text
 from cuda_core_docs.sphinxext.reference.docstrings import read_doc
 from cuda_core_docs.sphinxext.reference.links import fix_references
 
@@ -33,7 +34,7 @@ class Notes(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="keb
 def read_notes(source: Path) -> Notes:
     path = source / NOTES
     try:
-        return _parse(path.read_text(encoding="utf-8-sig"))
+        return _parse(read_text(path))
     except ValueError as error:
         raise UserError(f"{path}: {error}") from None
 

@@ -1,6 +1,5 @@
 """Directives that list entries: on task pages, and at the top of a long class."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from docutils import nodes
@@ -12,6 +11,7 @@ from cuda_core_docs.api.inventory import Entry, public_api
 from cuda_core_docs.sphinxext.reference.docstrings import first_sentence, read_doc
 from cuda_core_docs.sphinxext.reference.links import display_name, page_of
 from cuda_core_docs.sphinxext.reference.notes import NOTES, read_notes
+from cuda_core_docs.sphinxext.tables import Row, table
 
 logger = logging.getLogger(__name__)
 LICENSE = "https://www.apache.org/licenses/LICENSE-2.0"
@@ -36,17 +36,13 @@ class ApiSummary(SphinxDirective):
 
     def make_table(self, entries: list[Entry]) -> nodes.table:
         notes = read_notes(Path(self.env.srcdir))
-        body = nodes.tbody()
+        rows: list[Row] = []
         for entry in entries:
             summary = first_sentence(notes.intro(entry) or read_doc(entry).text)
-            cells = [_link(entry)], _with_code(summary[:1].upper() + summary[1:])
-            body += _row(*cells)
+            summary = summary[:1].upper() + summary[1:]
+            rows.append([_link(entry), _with_code(summary)])
         head = [self.arguments[0] if self.arguments else "Name", "Description"]
-        group = nodes.tgroup(cols=2)
-        group += [nodes.colspec(colwidth=1), nodes.colspec(colwidth=2)]
-        group += nodes.thead("", _row(*([nodes.Text(text)] for text in head)))
-        group += body
-        return nodes.table("", group, classes=["api-table", "colwidths-auto"])
+        return table(head, rows, "api-table", "colwidths-auto")
 
 
 class ApiTable(ApiSummary):
@@ -125,7 +121,3 @@ def _with_code(text: str) -> list[nodes.Node]:
         nodes.literal(part, part) if index % 2 else nodes.Text(part)
         for index, part in enumerate(text.split("``"))
     ]
-
-
-def _row(*cells: Sequence[nodes.Node]) -> nodes.row:
-    return nodes.row("", *(nodes.entry("", nodes.paragraph("", "", *c)) for c in cells))

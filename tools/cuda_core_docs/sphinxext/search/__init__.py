@@ -1,5 +1,6 @@
 """Search: Pagefind finds the pages, and ``static/ranking.js`` orders them."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from sphinx.util.typing import ExtensionMetadata
 from cuda_core_docs.sphinxext.search.index import index_pages, stage_page, write_names
 
 HERE = Path(__file__).parent
+FOLDER = "_search"
 
 
 def on_config_inited(app: Sphinx, config: Config) -> None:
@@ -31,11 +33,21 @@ def on_html_page_context(
         stage_page(_staging(app), page, context["body"])
 
 
-def on_build_finished(app: Sphinx, error: Exception | None) -> None:
-    if not error and app.builder.format == "html":
-        folder = Path(app.outdir, "_search")
-        index_pages(_staging(app), app.env.found_docs, folder)
-        write_names(app.env, folder / "names.js")
+class Indexer:
+    """Runs Pagefind once the pages are written, beside the rest of the build."""
+
+    def __init__(self) -> None:
+        self.running: Future[None] | None = None
+
+    def on_html_collect_pages(self, app: Sphinx) -> tuple[()]:
+        arguments = (_staging(app), app.env.found_docs, Path(app.outdir, FOLDER))
+        self.running = ThreadPoolExecutor().submit(index_pages, *arguments)
+        return ()
+
+    def on_build_finished(self, app: Sphinx, error: Exception | None) -> None:
+        if self.running:
+            self.running.result()
+            write_names(app.env, Path(app.outdir, FOLDER, "names.js"))
 
 
 def _staging(app: Sphinx) -> Path:
@@ -46,5 +58,7 @@ def setup(app: Sphinx) -> ExtensionMetadata:
     app.connect("config-inited", on_config_inited)
     app.connect("builder-inited", on_builder_inited)
     app.connect("html-page-context", on_html_page_context)
-    app.connect("build-finished", on_build_finished)
+    indexer = Indexer()
+    app.connect("html-collect-pages", indexer.on_html_collect_pages)
+    app.connect("build-finished", indexer.on_build_finished, priority=900)
     return {"parallel_read_safe": True, "parallel_write_safe": True}

@@ -1,0 +1,51 @@
+"""Python that has no record: refuse it on our pages, and mark it in docstrings."""
+
+import re
+from collections.abc import Iterator
+
+from docutils import nodes
+from sphinx.util import logging
+
+logger = logging.getLogger(__name__)
+
+PYTHON = re.compile(r"(i?python|py|pycon)\d?|default", re.IGNORECASE)
+IMPORT = re.compile(r"^(>>> | *)(from|import) cuda(\.core\b| import core\b)", re.M)
+
+
+def not_run_box(block: nodes.Element, *reason: nodes.Node) -> nodes.container:
+    """Put a code block in a box that says why it was not run."""
+    block["marked"] = True
+    note = nodes.paragraph("", "", nodes.strong(text="Not run. "), *reason)
+    return nodes.container("", block, note, classes=["not-run"])
+
+
+def refuse_unrun_code(doctree: nodes.document) -> None:
+    for block in _find_python(doctree, unnamed_language=""):
+        logger.warning(
+            "This Python was never run. Make it a code cell, include it with "
+            "the `recorded` directive, or mark it with the `not-run` directive.",
+            location=block,
+        )
+
+
+def mark_docstring_code(doctree: nodes.document) -> None:
+    """Mark the Python on a reference page, but for the snippets of recorded cells."""
+    for block in list(_find_python(doctree, unnamed_language="python")):
+        if "api-uses" not in block.parent["classes"]:
+            reason = nodes.Text("This code is from the docstring.")
+            block.parent.replace(block, not_run_box(block.deepcopy(), reason))
+
+
+def _find_python(
+    doctree: nodes.document, unnamed_language: str
+) -> Iterator[nodes.FixedTextElement]:
+    for block in doctree.findall(nodes.FixedTextElement):
+        kind = type(block)  # Recorded code and output are subclasses.
+        if kind not in (nodes.literal_block, nodes.doctest_block) or "marked" in block:
+            continue
+        if (
+            kind is nodes.doctest_block
+            or PYTHON.fullmatch(block.get("language", unnamed_language))
+            or IMPORT.search(block.astext())
+        ):
+            yield block
