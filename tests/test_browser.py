@@ -140,7 +140,6 @@ def test_landing_page_fits_one_screen_and_counts_the_records(tab):
     for name in ("Learn", "Gallery", "How-to", "Reference", "Releases"):
         door = tab.locator(".doors").get_by_role("link", name=name)
         expect(door).to_be_in_viewport()
-    # The cells are picked by number, so an edit to the tutorial could shift them.
     example = tab.locator(".hero-example")
     expect(example).to_contain_text("__global__")
     expect(example).to_contain_text("launch(")

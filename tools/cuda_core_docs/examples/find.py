@@ -9,7 +9,7 @@ from cuda_core_docs.errors import UserError
 from cuda_core_docs.examples.model import Example, ExampleError
 from cuda_core_docs.examples.notebook import is_notebook, parse_notebook
 from cuda_core_docs.examples.script import parse_script
-from cuda_core_docs.files import read_text as read_text
+from cuda_core_docs.files import read_text
 from cuda_core_docs.project import Project
 
 SCRIPTS = "*/*.[pP][yY]"

@@ -4,32 +4,9 @@ import multiprocessing
 import sys
 from pathlib import Path
 
-from sphinx.application import builtin_extensions
-
 from cuda_core_docs.errors import UserError
 from cuda_core_docs.project import Project
 from cuda_core_docs.site.build import build_site
-
-# Only other people's code, so that an edit to our own takes effect in the next build.
-LIBRARIES = [
-    "bs4",
-    "cuda.core",
-    "cuda.core.graph",
-    "cuda.core.system",
-    "cuda.core.utils",
-    "filelock",
-    "markdownify",
-    "msgspec",
-    "myst_nb.sphinx_ext",
-    "packaging.requirements",
-    "pagefind.service",
-    "pydata_sphinx_theme",
-    "sphinx.application",
-    "sphinx.ext.intersphinx",
-    "sphinx.ext.napoleon",
-    "sphinx_design.extension",
-    "sphinx_gallery.gen_gallery",
-]
 
 
 def rebuild(project: Project, site: Path) -> bool:
@@ -38,7 +15,7 @@ def rebuild(project: Project, site: Path) -> bool:
         context = multiprocessing.get_context("spawn")
     else:
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload([*builtin_extensions, *LIBRARIES])
+        context.set_forkserver_preload(["cuda_core_docs.site.warm"])
     process = context.Process(target=_build, args=(project.root, site))
     process.start()
     process.join()

@@ -11,7 +11,7 @@ from docutils import nodes
 from sphinx import addnodes
 
 from cuda_core_docs.examples import Example
-from cuda_core_docs.examples.find import read_text
+from cuda_core_docs.files import read_text
 from cuda_core_docs.sphinxext.gallery.index import plain
 
 # Child processes must import the script, which they can't do from notebook cells.

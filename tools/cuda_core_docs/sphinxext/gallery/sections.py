@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from cuda_core_docs.examples.find import read_text
+from cuda_core_docs.files import read_text
 from cuda_core_docs.records import State
 from cuda_core_docs.sphinxext.catalog import Catalog
 

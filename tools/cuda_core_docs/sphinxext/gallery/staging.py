@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from cuda_core_docs.examples import Example
-from cuda_core_docs.examples.find import read_text
+from cuda_core_docs.files import read_text
 from cuda_core_docs.project import Project
 from cuda_core_docs.sphinxext.catalog import Catalog, write_if_changed
 from cuda_core_docs.sphinxext.gallery.downloads import finish_notebook

@@ -1,0 +1,39 @@
+"""Importing this loads the libraries that a build needs, and fills their caches.
+
+It touches none of our own modules, so an edit to those takes effect in the next build.
+"""
+
+import gc
+import importlib
+
+from bs4 import BeautifulSoup
+from nbformat.v4 import new_notebook
+from pygments.lexers import get_lexer_by_name
+from sphinx.application import builtin_extensions
+
+LIBRARIES = (
+    "cuda.core",
+    "cuda.core.graph",
+    "cuda.core.utils",
+    "filelock",
+    "markdownify",
+    "msgspec",
+    "myst_nb.sphinx_ext",
+    "packaging.requirements",
+    "pagefind.service",
+    "pydata_sphinx_theme",
+    "sphinx.ext.intersphinx",
+    "sphinx.ext.napoleon",
+    "sphinx_design.extension",
+    "sphinx_gallery.gen_gallery",
+)
+
+for name in (*builtin_extensions, *LIBRARIES):
+    importlib.import_module(name)
+
+# Each of these compiles many patterns the first time that it is used.
+for language in ("bash", "cuda", "python"):
+    get_lexer_by_name(language)
+BeautifulSoup("", "html.parser").select("a.b > c[d]:not(e), f")
+new_notebook()  # type: ignore[no-untyped-call]
+gc.freeze()
