@@ -99,7 +99,7 @@ def test_names_in_search_lead_somewhere(site, is_broken):
 def test_sitemap_lists_every_page(site, pages):
     listed = [e.text for e in ElementTree.parse(site / "sitemap.xml").iter() if e.text]
     names = {unquote(url).rpartition("/stable/")[2] for url in listed if url.strip()}
-    assert names == pages.keys() - {"404.html", "genindex.html", "search.html"}
+    assert names == pages.keys() - {"404.html", "search.html"}
 
 
 def test_llms_txt_and_markdown_copies_link_to_real_files(site, is_broken):

@@ -36,7 +36,7 @@ intersphinx_mapping = {
 add_module_names = False
 toc_object_entries_show_parents = "hide"
 python_maximum_signature_line_length = 60
-html_domain_indices = False
+html_domain_indices = html_use_index = False
 # The names in upstream's signatures and docstrings that no documentation describes.
 nitpick_ignore = [
     ("py:class", "cuda.bindings.nvjitlink.nvJitLinkHandle"),

@@ -5,6 +5,7 @@ The stubs have both, in plain Python.
 """
 
 import ast
+import importlib
 import inspect
 import pkgutil
 import re
@@ -13,8 +14,6 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
-
-import cuda.core
 
 # Aliases that keep their name in a signature. The private ones are spelt out.
 PUBLIC_TYPES = "cuda.core.typing"
@@ -57,7 +56,9 @@ def find_object(path: str) -> Any:
 def module_scope(module: str) -> Scope:
     """Parse a module's stub or source. One outside cuda.core is empty."""
     if f"{module}.".startswith("cuda.core."):
-        base = Path(cuda.core.__path__[0], *module.split(".")[2:])
+        # Imported only now, since most rebuilds never need it.
+        folder = importlib.import_module("cuda.core").__path__[0]
+        base = Path(folder, *module.split(".")[2:])
         files = base.with_suffix(".pyi"), base.with_suffix(".py"), base / "__init__.py"
         for path in filter(Path.is_file, files):
             return _read_scope(module, ast.parse(path.read_bytes()).body)

@@ -1,18 +1,16 @@
 """What an example is, whether it was written as a script or as a notebook."""
 
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
-from packaging.requirements import InvalidRequirement, Requirement
 
 from cuda_core_docs.errors import UserError
 
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 Capability = Annotated[str, msgspec.Meta(pattern=r"^\d+\.\d$")]
-_parse_requirement = cache(Requirement)  # Most examples declare the same few.
+BAD_PACKAGES = "`dependencies` must be a list of pip requirements"
 
 
 class Needs(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
@@ -88,6 +86,14 @@ def make_cell(code: str, line: int, **flags: bool) -> Cell:
 
 
 def check_syntax(example: Example) -> None:
+    """Check the requirements and the code. This is the slow part of reading a file."""
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    for package in example.dependencies:
+        try:
+            Requirement(package)
+        except InvalidRequirement as error:
+            raise ExampleError(example.path, 1, f"{BAD_PACKAGES}: {error}") from None
     for cell in example.cells:
         try:
             compile(cell.source, example.path, "exec", dont_inherit=True)
@@ -103,11 +109,8 @@ def read_declaration(
     """Validate an example's packages and needs."""
     try:
         packages = msgspec.convert(dependencies, tuple[str, ...])
-        for package in packages:
-            _parse_requirement(package)
-    except (msgspec.ValidationError, InvalidRequirement) as error:
-        problem = f"`dependencies` must be a list of pip requirements: {error}"
-        raise ExampleError(path, line, problem) from None
+    except msgspec.ValidationError as error:
+        raise ExampleError(path, line, f"{BAD_PACKAGES}: {error}") from None
     try:
         return packages, msgspec.convert(table, Needs)
     except msgspec.ValidationError as error:

@@ -70,7 +70,8 @@ def on_build_finished(app: Sphinx, error: Exception | None) -> None:
     if error:
         return
     env, out = app.env, Path(app.outdir)
-    pages = {*env.found_docs, *app.config.html_additional_pages, "search", "genindex"}
+    pages = {*env.found_docs, *app.config.html_additional_pages, "search"}
+    pages |= {"genindex"} if app.config.html_use_index else set()
     wanted = {f"{page}.html" for page in pages}
     wanted |= {f"_images/{name}" for _, name in env.images.values()}
     wanted |= {

@@ -27,7 +27,7 @@ class example_code(nodes.literal_block):
 def code_block(code: str, uses: Iterable[Use]) -> example_code:
     starts = [0, *accumulate(len(line) + 1 for line in code.split("\n"))]
     links = {
-        (starts[use.line] + use.start, use.end - use.start): resolve_use(use.name)
+        (starts[use.line] + use.start, use.end - use.start): use.name
         for use in (*_imports(code), *uses)
         if use.line < len(starts)
     }
@@ -50,9 +50,12 @@ def visit_example_code(self: HTML5Translator, node: example_code) -> None:
     self.body.append('<div class="highlight"><pre tabindex="0">')
     for style, text, name in node["tokens"]:
         html = escape(text, quote=False)
-        if entry := objects.get(name):
+        # Resolving means reading the whole wheel, and most names don't need it.
+        known = name if not name or name in objects else resolve_use(name)
+        if entry := objects.get(known or ""):
             page = builder.get_relative_uri(builder.current_docname, entry.docname)
-            html = f'<a href="{page}#{entry.node_id}" title="{name}">{html}</a>'
+            target = entry.node_id
+            html = f'<a href="{page}#{target}" title="{target}">{html}</a>'
         elif style:
             html = f'<span class="{style}">{html}</span>'
         self.body.append(html)
@@ -63,7 +66,7 @@ def visit_example_code(self: HTML5Translator, node: example_code) -> None:
 def _imports(code: str) -> Iterator[Use]:
     """Importing is not use, but a reader still expects those names to be links."""
     for node in ast.parse(code).body:
-        if isinstance(node, ast.ImportFrom):
+        if isinstance(node, ast.ImportFrom) and "cuda.core" in str(node.module):
             for alias in node.names:
                 start, name = alias.col_offset, f"{node.module}.{alias.name}"
                 yield Use(alias.lineno - 1, start, start + len(alias.name), name)

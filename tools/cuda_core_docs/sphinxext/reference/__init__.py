@@ -5,10 +5,10 @@ docstrings and stubs. autodoc's directives would not do: they can't give a publi
 to a type that is only ever returned, and they see no types on Cython's properties.
 """
 
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import cuda.core
 from docutils import nodes
 from sphinx import addnodes
 from sphinx.application import Sphinx
@@ -39,7 +39,7 @@ def setup(app: Sphinx) -> ExtensionMetadata:
 
 
 def on_config_inited(app: Sphinx, config: Config) -> None:
-    config.reference_wheel = cuda.core.__version__
+    config.reference_wheel = version("cuda-core")
     config.templates_path.append(str(Path(__file__).with_name("templates")))
 
 
