@@ -59,7 +59,13 @@ def tests(session: nox.Session) -> None:
     install(session, "test")
     if shutil.which("nvidia-smi"):
         install_example_packages(session)
-    session.run("pytest", *session.posargs)
+    # Examples take the GPU in turn. Without one, tests run side by side.
+    workers = (
+        []
+        if shutil.which("nvidia-smi")
+        else ["--numprocesses=auto", "--maxprocesses=4"]
+    )
+    session.run("pytest", *workers, *session.posargs)
 
 
 @nox.session

@@ -1,5 +1,6 @@
 """Search: Pagefind finds the pages, and ``static/ranking.js`` orders them."""
 
+import shutil
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -40,14 +41,18 @@ class Indexer:
         self.running: Future[None] | None = None
 
     def on_html_collect_pages(self, app: Sphinx) -> tuple[()]:
-        arguments = (_staging(app), app.env.found_docs, Path(app.outdir, FOLDER))
+        # Not into the site yet, where other hooks are still walking the folders.
+        arguments = (_staging(app), app.env.found_docs, Path(app.doctreedir, FOLDER))
         self.running = ThreadPoolExecutor().submit(index_pages, *arguments)
         return ()
 
     def on_build_finished(self, app: Sphinx, error: Exception | None) -> None:
         if self.running:
             self.running.result()
-            write_names(app.env, Path(app.outdir, FOLDER, "names.js"))
+            folder = Path(app.outdir, FOLDER)
+            shutil.rmtree(folder, ignore_errors=True)
+            shutil.move(Path(app.doctreedir, FOLDER), folder)
+            write_names(app.env, folder / "names.js")
 
 
 def _staging(app: Sphinx) -> Path:
