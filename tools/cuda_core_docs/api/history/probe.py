@@ -19,7 +19,7 @@ import warnings
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
-from types import ModuleType, WrapperDescriptorType
+from types import MethodDescriptorType, ModuleType, WrapperDescriptorType
 from typing import Any
 
 ROOT = "cuda.core"
@@ -103,8 +103,8 @@ def describe(value: Any, *, member: bool) -> str:
         return "class" + constructor_of(value) if is_ours(value) else "borrowed"
     bound = member and not isinstance(value, staticmethod)
     function = getattr(value, "__func__", value)
-    if isinstance(function, WrapperDescriptorType):
-        return "method"  # A slot's parameter names are Python's, not the class's.
+    if isinstance(function, WrapperDescriptorType | MethodDescriptorType):
+        return "method"  # Python makes up their parameters, and each version its own.
     if callable(function) and inspect.isroutine(function):
         return ("method" if member else "function") + parameters_of(function, bound)
     return "attribute" if member else "data"
