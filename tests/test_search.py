@@ -82,6 +82,10 @@ def test_plain_word_leads_to_a_guide_and_not_to_a_field_of_that_name(tab):
     assert search(tab, "memory")[0] == "how-to/choose-memory.html"
 
 
+def test_a_word_that_is_rare_only_in_the_reference_does_not_favour_it(tab):
+    assert not search(tab, "best block size")[0].startswith("reference/")
+
+
 @pytest.mark.parametrize("extra", ["zzqqx", "banana", "quickly", "python"])
 def test_extra_word_is_forgiven(tab, extra):
     best = search(tab, "cache compiled kernels")[0]
@@ -118,6 +122,16 @@ def test_nonsense_finds_nothing_and_a_long_paste_still_answers(tab):
     assert search(tab, "zzqqxw") == []
     expect(tab.locator("#search-status")).to_contain_text("Nothing found")
     assert search(tab, ILLEGAL + " and so on" * 2000)[0].startswith("errors/")
+
+
+@pytest.mark.parametrize("part", ["guides", "gallery"])
+def test_a_part_of_the_index_that_does_not_load_is_reported(browser, tab, part):
+    tab.goto("index.html")
+    with browser.new_context(base_url=tab.url) as context:
+        context.route(f"**/_search/{part}/pagefind-entry.json*", lambda r: r.abort())
+        broken = context.new_page()
+        assert len(search(broken, "Stream.sync")) == 1
+        expect(broken.locator("#search-status")).to_contain_text("did not load")
 
 
 def test_from_a_file_names_work_and_the_rest_is_explained(tab, site):

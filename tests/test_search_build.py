@@ -42,3 +42,28 @@ def test_rebuild_after_an_edit_and_a_removal_equals_a_clean_build(checkout):
     entry = f"- [Kept \\[é\\]]({BASE_URL}stable/kept.md): New words.\n"
     assert entry in (site / "llms.txt").read_text(encoding="utf-8")
     assert f"<loc>{BASE_URL}stable/kept.html<" in (site / "sitemap.xml").read_text()
+
+
+def test_an_edit_is_indexed_in_its_own_part_alone(checkout):
+    def build():
+        checkout.run("build")
+        entries = (checkout.project.site / "_search").glob("*/pagefind-entry.json")
+        return {p.parent.name: (p.stat().st_mtime_ns, p.read_text()) for p in entries}
+
+    checkout.write("docs/source/conf.py", CONF)
+    checkout.write("docs/source/index.md", "# Home\n```{toctree}\n:glob:\n**\n```\n")
+    checkout.write("docs/source/guide.md", "# Guide\n\nOld words.\n")
+    entry = checkout.write("docs/source/reference/entry.md", "# Entry\n\nOld words.\n")
+    first = build()
+    assert sorted(first) == ["guides", "reference"]
+    assert build() == first
+
+    entry.write_text("# Entry\n\nNew words.\n")
+    second = build()
+    assert second["guides"] == first["guides"]
+    assert second["reference"][1] != first["reference"][1]
+
+    entry.unlink()
+    assert sorted(build()) == ["guides"]
+    tables = (checkout.project.site / "_search/names.js").read_text()
+    assert "MERGED_PARTS = [];" in tables

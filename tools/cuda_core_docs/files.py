@@ -1,7 +1,7 @@
 """Read text as users save it, and write files so that none is seen half written."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import msgspec
@@ -21,6 +21,13 @@ def read_text(path: Path) -> str:
     if "\0" in text:  # UTF-16 with no BOM.
         raise UserError(f"{path}:1: {NOT_UTF8}")
     return text
+
+
+def list_files(folder: Path) -> Iterator[str]:
+    """Yield relative POSIX names, several times as fast as `Path.rglob` can."""
+    for parent, _, names in os.walk(folder):
+        prefix = f"{parent}/".removeprefix(str(folder))[1:].replace(os.sep, "/")
+        yield from (prefix + name for name in names)
 
 
 def encode_json(value: msgspec.Struct) -> bytes:

@@ -17,8 +17,9 @@ from sphinx.errors import ConfigError, ExtensionError, SphinxParallelError
 from sphinx.util.docutils import docutils_namespace, patch_docutils
 
 from cuda_core_docs.errors import UserError
+from cuda_core_docs.files import list_files
 from cuda_core_docs.project import Project
-from cuda_core_docs.site.mirror import check_destination, list_files, mirror
+from cuda_core_docs.site.mirror import check_destination, mirror
 from cuda_core_docs.sphinxext.catalog import read_catalog
 
 PACKAGE = Path(__file__).parents[1]
@@ -40,8 +41,6 @@ def build_site(project: Project, destination: Path, *, strict: bool = False) -> 
     if stale:
         print(f"Stale or missing records: {len(stale)}. `check` names them.")
 
-    # Sphinx makes millions of long-lived objects, which the collector keeps rescanning.
-    gc.set_threshold(100_000, 20, 20)
     project.cache.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(project.cache.with_suffix(".lock")):
         _drop_outdated_cache(project)
@@ -71,6 +70,8 @@ def _kept_only_if_good(environment: Path) -> Iterator[None]:
 
 
 def _run_sphinx(project: Project) -> None:
+    # nbformat's default validator takes longer to compile than a notebook to check.
+    os.environ.setdefault("NBFORMAT_VALIDATOR", "jsonschema")
     try:
         with patch_docutils(project.source), docutils_namespace():
             app = Sphinx(
@@ -83,6 +84,10 @@ def _run_sphinx(project: Project) -> None:
                 warningiserror=True,
                 parallel=os.cpu_count() or 1,
             )
+            # Sphinx makes millions of long-lived objects. Don't keep rescanning them.
+            gc.freeze()
+            gc.set_threshold(100_000, 20, 20)
+            gc.enable()
             app.build()
     except ExtensionError as error:
         if isinstance(error.orig_exc, UserError):

@@ -1,12 +1,11 @@
 """Copy a built site to a folder, touching only files that a build wrote."""
 
-import filecmp
 import os
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 
 from cuda_core_docs.errors import UserError
+from cuda_core_docs.files import list_files
 
 MANIFEST = ".site-files"
 
@@ -21,13 +20,6 @@ def check_destination(destination: Path) -> None:
         raise _clash(clash)
 
 
-def list_files(folder: Path) -> Iterator[str]:
-    """Yield relative POSIX names, several times as fast as `Path.rglob` can."""
-    for parent, _, names in os.walk(folder):
-        prefix = Path(parent).relative_to(folder).as_posix()
-        yield from names if prefix == "." else (f"{prefix}/{name}" for name in names)
-
-
 def mirror(built: Path, destination: Path) -> None:
     manifest = destination / MANIFEST
     before = set(_read(manifest))
@@ -40,11 +32,13 @@ def mirror(built: Path, destination: Path) -> None:
     destination.mkdir(parents=True, exist_ok=True)
     _write(manifest, files | before)  # Whenever this stops, the list covers it.
     for name in files:
-        target = destination / name
-        if not target.exists() or not filecmp.cmp(built / name, target):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(built / name, target)
+        # Strings, since making thousands of paths takes longer than the copying.
+        if _signature(f"{built}/{name}") != _signature(f"{destination}/{name}"):
+            (destination / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(built / name, destination / name)
     for name in before - files:
+        if Path(name).anchor or ".." in Path(name).parts:
+            continue  # An edited list must not lead out of the folder.
         (destination / name).unlink(missing_ok=True)
         for folder in Path(name).parents[:-1]:
             if (destination / folder).is_dir() and not any(
@@ -54,10 +48,18 @@ def mirror(built: Path, destination: Path) -> None:
     _write(manifest, files)
 
 
+def _signature(path: str) -> tuple[int, int] | None:
+    """A file's size and time, both of which a copy keeps."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 (see the caller)
+    except FileNotFoundError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
 def _read(manifest: Path) -> list[str]:
-    """Return the listed names. None may lead out of the folder."""
     names = manifest.read_text("utf-8").splitlines() if manifest.exists() else []
-    return [n for n in names if n and not Path(n).anchor and ".." not in Path(n).parts]
+    return [name for name in names if name]
 
 
 def _write(manifest: Path, names: set[str]) -> None:

@@ -7,7 +7,6 @@ import gc
 import importlib
 
 from bs4 import BeautifulSoup
-from nbformat.v4 import new_notebook
 from pygments.lexers import get_lexer_by_name
 from sphinx.application import builtin_extensions
 
@@ -35,5 +34,4 @@ for name in (*builtin_extensions, *LIBRARIES):
 for language in ("bash", "cuda", "python"):
     get_lexer_by_name(language)
 BeautifulSoup("", "html.parser").select("a.b > c[d]:not(e), f")
-new_notebook()  # type: ignore[no-untyped-call]
 gc.freeze()

@@ -8,6 +8,7 @@ from sphinx.application import Sphinx
 from sphinx.config import Config
 from sphinx.util.typing import ExtensionMetadata
 
+from cuda_core_docs.files import list_files
 from cuda_core_docs.sphinxext.catalog import write_if_changed
 from cuda_core_docs.sphinxext.plain_text import listings
 from cuda_core_docs.sphinxext.plain_text.markdown import has_copy, to_markdown
@@ -39,10 +40,10 @@ def on_build_finished(app: Sphinx, error: Exception | None) -> None:
     if error or app.builder.format != "html":
         return
     site = Path(app.outdir)
-    for path in site.glob("**/*.md"):
-        page = path.relative_to(site).as_posix().removesuffix(".md")
-        if page not in app.env.found_docs and not page.startswith("_"):
-            path.unlink()
+    wanted = {f"{page}.md" for page in app.env.found_docs}
+    for name in set(list_files(site)) - wanted:
+        if name.endswith(".md") and not name.startswith("_"):
+            (site / name).unlink()
     write_if_changed(site / "llms.txt", listings.llms_txt(app.env))
     write_if_changed(site / "sitemap.xml", listings.sitemap(app.env))
 

@@ -1,8 +1,8 @@
 """Search: Pagefind finds the pages, and ``static/ranking.js`` orders them."""
 
-import shutil
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
+from subprocess import Popen
 from typing import Any
 
 from sphinx.application import Sphinx
@@ -10,7 +10,8 @@ from sphinx.builders.html import StandaloneHTMLBuilder
 from sphinx.config import Config
 from sphinx.util.typing import ExtensionMetadata
 
-from cuda_core_docs.sphinxext.search.index import index_pages, stage_page, write_names
+from cuda_core_docs.sphinxext.search.index import MAIN, OTHERS, Part, part_of
+from cuda_core_docs.sphinxext.search.tables import write_tables
 
 HERE = Path(__file__).parent
 FOLDER = "_search"
@@ -31,32 +32,32 @@ def on_html_page_context(
     app: Sphinx, page: str, _template: str, context: dict[str, Any], _: Any
 ) -> None:
     if page in app.env.found_docs:
-        stage_page(_staging(app), page, context["body"])
+        _part(app, part_of(page)).stage(page, context["body"])
 
 
 class Indexer:
     """Runs Pagefind once the pages are written, beside the rest of the build."""
 
     def __init__(self) -> None:
-        self.running: Future[None] | None = None
+        self.running: dict[Part, Popen[str]] = {}
 
     def on_html_collect_pages(self, app: Sphinx) -> tuple[()]:
-        # Not into the site yet, where other hooks are still walking the folders.
-        arguments = (_staging(app), app.env.found_docs, Path(app.doctreedir, FOLDER))
-        self.running = ThreadPoolExecutor().submit(index_pages, *arguments)
+        for part in (_part(app, name) for name in (MAIN, *OTHERS)):
+            if pagefind := part.start(app.env.found_docs):
+                self.running[part] = pagefind
         return ()
 
     def on_build_finished(self, app: Sphinx, error: Exception | None) -> None:
-        if self.running:
-            self.running.result()
-            folder = Path(app.outdir, FOLDER)
-            shutil.rmtree(folder, ignore_errors=True)
-            shutil.move(Path(app.doctreedir, FOLDER), folder)
-            write_names(app.env, folder / "names.js")
+        if not error and app.builder.format == "html":
+            merged = sorted(set(map(part_of, app.env.found_docs)) - {MAIN})
+            write_tables(app.env, merged, Path(app.outdir, FOLDER, "names.js"))
+        with ExitStack() as stack:  # It waits for each, also after one has failed.
+            for part, pagefind in self.running.items():
+                stack.callback(part.finish, pagefind)
 
 
-def _staging(app: Sphinx) -> Path:
-    return Path(app.doctreedir, "search")
+def _part(app: Sphinx, name: str) -> Part:
+    return Part(Path(app.doctreedir, "search", name), Path(app.outdir, FOLDER, name))
 
 
 def setup(app: Sphinx) -> ExtensionMetadata:

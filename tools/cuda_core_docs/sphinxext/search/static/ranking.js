@@ -74,18 +74,17 @@ function findNames(query) {
   return found.slice(0, isPlain ? 1 : MOST_NAMES);
 }
 
-async function findPages(pagefind, query) {
+async function findPages(index, query) {
   const all = wordsOf(messageOf(query));
   const telling = all.filter((word) => !STOP_WORDS.has(word));
   const words = [...new Set(telling.length ? telling : all)].slice(0, MOST_WORDS);
-  const everyPage = (await pagefind.search(null)).results.length;
-  const searches = await Promise.all(words.map((word) => pagefind.search(word)));
+  const searches = await Promise.all(words.map(index.find));
 
   const terms = [];
   const pages = new Map();
-  searches.forEach(({ results }, i) => {
+  searches.forEach((results, i) => {
     if (!results.length) return;
-    const weight = Math.log(1 + everyPage / results.length); // A rare word says more.
+    const weight = Math.log(1 + index.size / results.length); // A rare word says more.
     terms.push({ stem: stem(words[i]), weight });
     for (const result of results) {
       if (!pages.has(result.id)) pages.set(result.id, { result, score: 0 });

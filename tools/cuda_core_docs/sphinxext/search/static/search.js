@@ -10,6 +10,7 @@ const field = document.querySelector(".bd-search-container input");
 const statusLine = document.getElementById("search-status");
 const list = document.getElementById("search-results");
 let latest = 0;
+let loading;
 
 function element(tag, ...children) {
   const made = document.createElement(tag);
@@ -42,8 +43,7 @@ async function search(query) {
   if (location.protocol === "file:") return [names, FROM_A_FILE];
   let pages;
   try {
-    const pagefind = await import(new URL("_search/pagefind.js", location.href));
-    pages = await findPages(pagefind, query);
+    pages = await findPages(await (loading ??= loadIndex()), query);
   } catch (error) {
     return [names, `The search index did not load (${error.message}). Try reloading.`];
   }
