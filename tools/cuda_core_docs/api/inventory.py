@@ -124,17 +124,24 @@ def public_names() -> Mapping[str, str]:
     return names
 
 
+@cache
+def spellings() -> dict[str, str]:
+    """Map each name, public, inherited or as its module has it, to its entry's name."""
+    found = {name: name for name in public_api()} | dict(inherited_names())
+    origins: dict[str, list[str]] = {}
+    for origin, name in public_names().items():
+        origins.setdefault(name, []).append(origin)
+    members = {
+        f"{origin}.{name.rpartition('.')[2]}": entry
+        for name, entry in found.items()
+        for origin in origins.get(name.rpartition(".")[0], ())
+    }
+    return members | found | dict(public_names())
+
+
 def resolve_use(name: str) -> str | None:
     """Map a recorded ``Use.name`` to the name that documents it, if one does."""
-    name = stubs.without_build(name)
-    owner, _, member = name.rpartition(".")
-    names = public_names()
-    for spelling in (names.get(name, name), f"{names.get(owner)}.{member}"):
-        if spelling in public_api():
-            return spelling
-        if spelling in inherited_names():
-            return inherited_names()[spelling]
-    return None
+    return spellings().get(stubs.without_build(name))
 
 
 def unplaced(project: Project) -> list[str]:

@@ -67,7 +67,7 @@ def _check_fences(path: Path, text: str) -> None:
 def _read_cell(path: Path, content: str, line: int) -> Cell:
     if content.startswith("---"):
         raise ExampleError(path, line, "write a cell's options as `:tags: [NAME]`")
-    options = OPTIONS.findall(content)[0]
+    options = next(OPTIONS.finditer(content))[0]
     unmarked = re.sub(r"^:", "", options, flags=re.MULTILINE)
     tags = _read_yaml(path, line, unmarked).get("tags") or []
     if not isinstance(tags, list):

@@ -13,7 +13,7 @@ from cuda_core_docs.records.compatibility import read_tables
 from cuda_core_docs.records.format import Compatibility
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Catalog:
     project: Project
     by_name: dict[str, State]

@@ -5,6 +5,8 @@ its sidebar or a link's target changed.
 """
 
 import hashlib
+import json
+import re
 from pathlib import Path
 
 from docutils import nodes
@@ -15,9 +17,12 @@ from sphinx.environment import BuildEnvironment
 from sphinx.jinja2glue import BuiltinTemplateLoader
 from sphinx.util.typing import ExtensionMetadata
 
+from cuda_core_docs.files import list_files
 from cuda_core_docs.sphinxext.catalog import catalog_of
 
 FEW_PAGES = 10
+LINKED = "linked-pages"
+MADE_FROM_PAGES = re.compile(r"([^_].*|[^/]*)\.html|_(images|downloads)/.*")
 
 
 def on_builder_inited(app: Sphinx) -> None:
@@ -41,14 +46,37 @@ def on_env_before_read_docs(
 
 
 def on_doctree_read(app: Sphinx, doctree: nodes.document) -> None:
-    """A MyST link to a heading of another page depends on that page's headings."""
-    for link in doctree.findall(addnodes.pending_xref):
-        if link.get("reftargetid") and link["reftarget"] in app.env.found_docs:
-            app.env.note_dependency(app.env.doc2path(link["reftarget"]))
+    """Note the pages whose headings this one links to."""
+    links = doctree.findall(addnodes.pending_xref)
+    if pages := {link["reftarget"] for link in links if link.get("reftargetid")}:
+        app.env.metadata[app.env.docname][LINKED] = sorted(pages)
 
 
 def on_env_updated(app: Sphinx, env: BuildEnvironment) -> list[str]:
-    """Write every page again when anything that they all can show has changed."""
+    """Name the pages to write again, although their own source is unchanged.
+
+    What it compares lives in the environment, to be rolled back with a failed build's.
+    """
+    linking = _linking_to_changed_headings(env)
+    return sorted(env.found_docs) if _shared_changed(app, env) else linking
+
+
+def _linking_to_changed_headings(env: BuildEnvironment) -> list[str]:
+    before = vars(env).get("headings", {})
+    now = vars(env)["headings"] = {
+        page: {slug: rest for slug, (_line, *rest) in metadata["myst_slugs"].items()}
+        for page, metadata in env.metadata.items()
+        if "myst_slugs" in metadata
+    }
+    return [
+        page
+        for page, metadata in env.metadata.items()
+        if any(before.get(to) != now.get(to) for to in metadata.get(LINKED, ()))
+    ]
+
+
+def _shared_changed(app: Sphinx, env: BuildEnvironment) -> bool:
+    """Whether anything that every page can show has changed."""
     std = env.domains.standard_domain
     shared = (
         sorted((page, title.astext()) for page, title in env.titles.items()),
@@ -58,12 +86,11 @@ def on_env_updated(app: Sphinx, env: BuildEnvironment) -> list[str]:
         sorted(env.domains.python_domain.objects.items()),
         [path.read_bytes() for path in _gallery_headers(app)],
     )
-    digest = hashlib.sha256(repr(shared).encode()).hexdigest()
-    # It lives in the environment, so that it is rolled back with a failed build's.
-    if vars(env).get("shared_digest") == digest:
-        return []
+    # Not `repr`: Sphinx's own labels are lazy or plain, by the order of imports.
+    digest = hashlib.sha256(json.dumps(shared, default=str).encode()).hexdigest()
+    changed: bool = vars(env).get("shared_digest") != digest
     vars(env)["shared_digest"] = digest
-    return sorted(env.found_docs)
+    return changed
 
 
 def on_build_finished(app: Sphinx, error: Exception | None) -> None:
@@ -77,10 +104,9 @@ def on_build_finished(app: Sphinx, error: Exception | None) -> None:
     wanted |= {
         f"_downloads/{Path(name).as_posix()}" for _, name in env.dlfiles.values()
     }
-    for pattern in ("*.html", "[!_]*/**/*.html", "_images/*", "_downloads/*/*"):
-        for path in out.glob(pattern):
-            if path.relative_to(out).as_posix() not in wanted:
-                path.unlink()
+    for name in set(list_files(out)) - wanted:
+        if MADE_FROM_PAGES.fullmatch(name):
+            (out / name).unlink()
 
 
 def _gallery_headers(app: Sphinx) -> list[Path]:

@@ -19,7 +19,7 @@ Item: TypeAlias = tuple[Life, Change]
 
 class ApiChanges(HistoryDirective):
     def run(self) -> list[nodes.Node]:
-        history = get_history(self.config)
+        history = get_history(self.env)
         version = self.env.docname.rpartition("/")[2]
         if version not in history.versions:
             raise self.error(

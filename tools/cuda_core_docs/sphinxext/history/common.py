@@ -7,27 +7,27 @@ from pathlib import Path
 
 from docutils import nodes
 from sphinx.config import Config
+from sphinx.environment import BuildEnvironment
 from sphinx.util.docutils import SphinxDirective
 
 from cuda_core_docs.api.history.timeline import History, Life, load_history, short
-from cuda_core_docs.api.inventory import inherited_names, public_api
 from cuda_core_docs.project import Project
+from cuda_core_docs.sphinxext.wheel import documented_names
 
 ROOT = "cuda.core."
+# A link as this module spells it, until a directive checks that it has a target.
+LINK = re.compile(r"\{api\}`(?P<text>[^`<]*) <(?P<name>[^`>]*)>`")
 
 
 def get_project(config: Config) -> Project:
     return Project(Path(config.api_history_key[0]))
 
 
-def get_history(config: Config) -> History:
-    return _load(*config.api_history_key)
-
-
 @lru_cache(maxsize=1)
-def _load(root: str, digest: str) -> History:
-    project = Project(Path(root))
-    return load_history(project.api_history, project.pin, public_api())
+def get_history(env: BuildEnvironment) -> History:
+    project = get_project(env.config)
+    names = set(documented_names(env).values())
+    return load_history(project.api_history, project.pin, names)
 
 
 def label(name: str) -> str:
@@ -54,8 +54,7 @@ def link_advice(text: str) -> str:
 
 
 def _link(name: str, text: str) -> str:
-    name = inherited_names().get(name, name)
-    return f"{{py:obj}}`{text} <{name}>`" if name in public_api() else f"`{text}`"
+    return f"{{api}}`{text} <{name}>`"
 
 
 class HistoryDirective(SphinxDirective):
@@ -69,5 +68,9 @@ class HistoryDirective(SphinxDirective):
         section += nodes.title("", "", heading)
         section["ids"].append(nodes.make_id(title))
         self.set_source_info(section)
-        section += self.parse_text_to_nodes(text)
+        section += self.parse_text_to_nodes(LINK.sub(self._resolve, text))
         return section
+
+    def _resolve(self, link: re.Match[str]) -> str:
+        text, name = link["text"], documented_names(self.env).get(link["name"])
+        return f"{{py:obj}}`{text} <{name}>`" if name else f"`{text}`"

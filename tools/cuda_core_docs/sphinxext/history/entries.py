@@ -17,7 +17,7 @@ def object_description_transform(
         return
     signature = next(content.parent.findall(addnodes.desc_signature))
     name = ".".join(filter(None, [signature.get("module"), signature.get("fullname")]))
-    life = get_history(app.config).current.get(name)
+    life = get_history(app.env).current.get(name)
     lines = list(describe(life)) if life else []
     if not lines:
         return

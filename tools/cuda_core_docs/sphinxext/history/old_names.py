@@ -20,7 +20,7 @@ from cuda_core_docs.sphinxext.history.common import (
 
 class OldNames(HistoryDirective):
     def run(self) -> list[nodes.Node]:
-        history = get_history(self.config)
+        history = get_history(self.env)
         modules = self.section("Imports that moved")
         for module, text in sorted(describe_imports(history).items()):
             modules += self.section(module, text, code=True)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Collection
+from functools import cache
 
 import msgspec
 from sphinx.application import Sphinx
@@ -33,18 +34,15 @@ def on_env_get_outdated(
     ]
 
 
+@cache
 def _digest(catalog: Catalog, name: str) -> str:
     tables = catalog.compatibility
-    names = catalog.by_name if name == EVERY else [name]
-    shown = [
-        (
-            state.example.docname,
-            state.example.title,
-            state.example.needs,
-            state.record,
-            fingerprint(state.example),
-            [current_trial(table, state.example) for table in tables.values()],
-        )
-        for state in filter(None, map(catalog.by_name.get, names))
-    ]
-    return hashlib.sha256(msgspec.json.encode([shown, list(tables)])).hexdigest()
+    shown: list[object] = [list(tables)]
+    if name == EVERY:
+        shown += [_digest(catalog, each) for each in catalog.by_name]
+    elif state := catalog.by_name.get(name):
+        example = state.example
+        shown += [example.docname, example.title, example.needs, state.record]
+        shown += [fingerprint(example)]
+        shown += [current_trial(table, example) for table in tables.values()]
+    return hashlib.sha256(msgspec.json.encode(shown)).hexdigest()

@@ -2,19 +2,31 @@
 
 from pathlib import Path
 
+import msgspec
 from docutils import nodes
 from sphinx import addnodes
 from sphinx.util import logging
 from sphinx.util.docutils import SphinxDirective
 
 from cuda_core_docs.api.inventory import Entry, public_api
+from cuda_core_docs.files import read_text
 from cuda_core_docs.sphinxext.reference.docstrings import first_sentence, read_doc
 from cuda_core_docs.sphinxext.reference.links import display_name, page_of
 from cuda_core_docs.sphinxext.reference.notes import NOTES, read_notes
 from cuda_core_docs.sphinxext.tables import Row, table
+from cuda_core_docs.sphinxext.wheel import remember
 
 logger = logging.getLogger(__name__)
 LICENSE = "https://www.apache.org/licenses/LICENSE-2.0"
+
+
+class Listed(msgspec.Struct, frozen=True):
+    """An entry as a list shows it."""
+
+    name: str
+    page: str
+    text: str
+    remark: str
 
 
 class ApiSummary(SphinxDirective):
@@ -26,21 +38,20 @@ class ApiSummary(SphinxDirective):
     def run(self) -> list[nodes.Node]:
         return [self.make_table(self.read_entries())]
 
-    def read_entries(self) -> list[Entry]:
+    def read_entries(self) -> list[Listed]:
         names = " ".join(self.content).split()
-        for name in names:
-            if name not in public_api():
-                message = "The installed cuda.core has no %s."
-                logger.warning(message, name, location=self.get_location())
-        return [public_api()[name] for name in names if name in public_api()]
+        source = Path(self.env.srcdir)
+        key = ["table", names, read_text(source / NOTES)]
+        entries = remember(
+            self.env.doctreedir, key, list[Listed], lambda: _summarize(names, source)
+        )
+        for name in sorted(set(names) - {entry.name for entry in entries}):
+            message = "The installed cuda.core has no %s."
+            logger.warning(message, name, location=self.get_location())
+        return entries
 
-    def make_table(self, entries: list[Entry]) -> nodes.table:
-        notes = read_notes(Path(self.env.srcdir))
-        rows: list[Row] = []
-        for entry in entries:
-            summary = first_sentence(notes.intro(entry) or read_doc(entry).text)
-            summary = summary[:1].upper() + summary[1:]
-            rows.append([_link(entry), _with_code(summary)])
+    def make_table(self, entries: list[Listed]) -> nodes.table:
+        rows: list[Row] = [[_link(each), _with_code(each.remark)] for each in entries]
         head = [self.arguments[0] if self.arguments else "Name", "Description"]
         return table(head, rows, "api-table", "colwidths-auto")
 
@@ -58,7 +69,7 @@ class ApiTable(ApiSummary):
         toctree = addnodes.toctree(
             parent=self.env.current_document.docname,
             entries=[],
-            includefiles=[page_of(entry.name) for entry in entries],
+            includefiles=[entry.page for entry in entries],
             maxdepth=1,
             caption=None,
             glob=False,
@@ -73,15 +84,13 @@ class ApiNames(SphinxDirective):
     required_arguments = 1
 
     def run(self) -> list[nodes.Node]:
-        entries = [
-            entry
-            for entry in public_api().values()
-            if entry.module == self.arguments[0] and not entry.parent
-        ]
+        module = self.arguments[0]
+        entries = remember(
+            self.env.doctreedir, ["names", module], list[Listed], lambda: _in(module)
+        )
         names = nodes.bullet_list(classes=["api-names"])
-        for entry in sorted(entries, key=lambda e: e.short_name.lower().lstrip("_")):
-            line = nodes.paragraph("", "", _link(entry, entry.module))
-            line += nodes.Text("" if entry.exported else "†")
+        for entry in entries:
+            line = nodes.paragraph("", "", _link(entry), nodes.Text(entry.remark))
             names += nodes.list_item("", line)
         return [names]
 
@@ -103,12 +112,31 @@ class ApiCredit(SphinxDirective):
         return [credit]
 
 
-def _link(entry: Entry, module: str = "cuda.core") -> addnodes.pending_xref:
+def _summarize(names: list[str], source: Path) -> list[Listed]:
+    notes = read_notes(source)
+    found = []
+    for entry in filter(None, map(public_api().get, names)):
+        summary = first_sentence(notes.intro(entry) or read_doc(entry).text)
+        found.append(_list(entry, "cuda.core", summary[:1].upper() + summary[1:]))
+    return found
+
+
+def _in(module: str) -> list[Listed]:
+    entries = [e for e in public_api().values() if e.module == module and not e.parent]
+    entries.sort(key=lambda entry: entry.short_name.lower().lstrip("_"))
+    return [_list(entry, module, "" if entry.exported else "†") for entry in entries]
+
+
+def _list(entry: Entry, module: str, remark: str) -> Listed:
     text = entry.short_name if entry.parent else display_name(entry.name, module)
     text += "()" if entry.kind in ("function", "method") else ""
+    return Listed(entry.name, page_of(entry.name), text, remark)
+
+
+def _link(entry: Listed) -> addnodes.pending_xref:
     return addnodes.pending_xref(
         "",
-        nodes.literal(text, text, classes=["xref"]),
+        nodes.literal(entry.text, entry.text, classes=["xref"]),
         refdomain="py",
         reftype="obj",
         reftarget=entry.name,
