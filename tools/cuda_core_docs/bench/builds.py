@@ -4,16 +4,18 @@ import importlib
 import shutil
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from cuda_core_docs.api.inventory import MODULES
-from cuda_core_docs.bench.measure import Cost, median_of, run_module
+from cuda_core_docs.bench.measure import Cost, median_in_turns, run_module
 from cuda_core_docs.errors import UserError
 from cuda_core_docs.examples import find_scripts
 from cuda_core_docs.project import Project
 from cuda_core_docs.records.format import Measurement
 from cuda_core_docs.site.rebuild import rebuild
 
+ROUNDS = 11
 BASELINE_CONF = """
 extensions = ["sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
 html_theme = "pydata_sphinx_theme"
@@ -38,7 +40,6 @@ def measure_builds(original: Project, scratch: Path) -> Iterator[Measurement]:
     plain = _write_baseline(scratch / "baseline")
     arguments = ("sphinx", "--quiet", "--jobs=auto", ".", "html")
     plain_cold = run_module(plain, *arguments).seconds
-    plain_idle = median_of(5, lambda: run_module(plain, *arguments)).seconds
     plain_pages = _count_pages(plain / "html")
 
     project = copy_project(original, scratch / "first")
@@ -57,21 +58,7 @@ def measure_builds(original: Project, scratch: Path) -> Iterator[Measurement]:
     size = sum(map(len, _read_site(project).values())) / 1e6
     yield Measurement("The built site", f"{size:.1f} MB", "", "under 30 MB", size < 30)
 
-    idle = f"{plain_idle:.2f} s with nothing changed"
-    edits = {
-        "one page": (project.source / "learn" / "ten-minutes.md", "\nMore prose.\n"),
-        "one example's prose": (find_scripts(project)[0].path, "\n# %%\n# More.\n"),
-    }
-    for what, (path, text) in edits.items():
-        for how, build in (("under serve", _build_warm), ("with build", _build_anew)):
-            seconds = _rebuild_after(project, path, text, build)
-            row = f"Rebuild after editing {what}, {how}"
-            met = seconds <= plain_idle
-            yield Measurement(row, f"{seconds:.2f} s", idle, "no slower", met)
-    for name, what in (("check", "check"), ("record", "record, with nothing stale")):
-        seconds = _quick_command(project, name)
-        met = seconds < plain_idle / 10
-        yield Measurement(what, f"{seconds:.2f} s", idle, "under a tenth", met)
+    yield from _measure_loop(project, lambda: run_module(plain, *arguments))
 
     again = copy_project(project, scratch / "second copy")
     command(again, "build")
@@ -87,14 +74,40 @@ def measure_builds(original: Project, scratch: Path) -> Iterator[Measurement]:
     )
 
 
-def _rebuild_after(
-    project: Project, path: Path, text: str, build: Callable[[Project], Cost]
-) -> float:
-    def edit_and_build() -> Cost:
-        path.write_bytes(path.read_bytes() + text.encode())
-        return build(project)
+def _measure_loop(
+    project: Project, baseline: Callable[[], Cost]
+) -> Iterator[Measurement]:
+    edits = {
+        "one page": (project.source / "learn" / "ten-minutes.md", "\nMore prose.\n"),
+        "one example's prose": (find_scripts(project)[0].path, "\n# %%\n# More.\n"),
+    }
+    rebuilds = {
+        f"Rebuild after editing {what}, {how}": partial(_edit, project, *edit, build)
+        for what, edit in edits.items()
+        for how, build in (("under serve", _build_warm), ("with build", _build_anew))
+    }
+    quick = {
+        "check": partial(command, project, "check"),
+        "record, with nothing stale": partial(command, project, "record"),
+    }
+    seconds = median_in_turns(ROUNDS, {"baseline": baseline, **rebuilds, **quick})
+    plain = seconds.pop("baseline")
+    for what, taken in seconds.items():
+        ratio = taken / plain
+        yield Measurement(
+            what,
+            f"{taken:.2f} s: {ratio:.3f} times",
+            f"{plain:.2f} s with nothing changed",
+            "under a tenth" if what in quick else "no slower",
+            ratio < 0.1 if what in quick else ratio <= 1,
+        )
 
-    return median_of(5, edit_and_build).seconds
+
+def _edit(
+    project: Project, path: Path, text: str, build: Callable[[Project], Cost]
+) -> Cost:
+    path.write_bytes(path.read_bytes() + text.encode())
+    return build(project)
 
 
 def _build_anew(project: Project) -> Cost:
@@ -106,10 +119,6 @@ def _build_warm(project: Project) -> Cost:
     if not rebuild(project, project.site):
         raise UserError("A rebuild failed.")
     return Cost(time.perf_counter() - start, 0)
-
-
-def _quick_command(project: Project, name: str) -> float:
-    return median_of(5, lambda: command(project, name)).seconds
 
 
 def _write_baseline(folder: Path) -> Path:

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,6 +54,14 @@ def median_of(count: int, run: Callable[[], Cost]) -> Cost:
     costs = [run() for _ in range(count)]
     seconds = statistics.median(cost.seconds for cost in costs)
     return Cost(seconds, max(cost.mebibytes for cost in costs))
+
+
+def median_in_turns(
+    rounds: int, runs: Mapping[str, Callable[[], Cost]]
+) -> dict[str, float]:
+    """Time each once a round, so that a machine's slow spells fall on all alike."""
+    times = [{name: run().seconds for name, run in runs.items()} for _ in range(rounds)]
+    return {name: statistics.median(each[name] for each in times) for name in runs}
 
 
 def _memory(process: psutil.Process) -> int:
