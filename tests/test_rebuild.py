@@ -9,6 +9,7 @@ CONF = """
     extensions = ["myst_nb", "cuda_core_docs.sphinxext.incremental"]
     myst_heading_anchors = 2
     html_copy_source = False
+    html_theme = "pydata_sphinx_theme"
 """
 INDEX = "# Home\n```{toctree}\n:glob:\n:titlesonly:\n*\n```\n"
 
@@ -27,6 +28,11 @@ def written(checkout):
     return {page.stem: page.stat().st_mtime_ns for page in pages}
 
 
+def read_pages(checkout):
+    pages = checkout.project.site.rglob("*.html")
+    return {page: page.read_bytes() for page in pages}
+
+
 def test_a_link_follows_its_heading_and_not_the_prose_around_it(project):
     project.run("build")
     before = written(project)
@@ -43,6 +49,29 @@ def test_a_link_follows_its_heading_and_not_the_prose_around_it(project):
     project.write("docs/source/target.md", "# Target\n\n## Another\n")
     for _ in range(2):
         assert "'a-step'" in project.run("build", status=1)
+
+
+def test_undoing_an_edit_that_failed_the_build_leaves_no_trace_of_it(project):
+    conf = CONF + '    extensions += ["cuda_core_docs.sphinxext.gallery"]\n'
+    project.write("docs/source/conf.py", conf + '    exclude_patterns = ["**.ipynb"]')
+    project.write("docs/source/index.md", INDEX.replace("*", "**"))
+    project.write("docs/source/excerpt.md", "# Excerpt\n```{recorded} one\n```\n")
+    script = project.script("one", "print(1)")
+    project.run("record")
+    project.run("build")
+    good = read_pages(project)
+
+    target = project.project.source / "target.md"
+    originals = {path: path.read_bytes() for path in (script, target)}
+    project.script("one", "print(2)")
+    target.write_text("# Retitled\n\n## A step\n\n[](nowhere.md)\n")
+    project.run("build", status=1)
+    assert read_pages(project) == good
+    for path, content in originals.items():
+        path.write_bytes(content)
+    project.run("build")
+    now = read_pages(project)
+    assert [name for name in good if now[name] != good[name]] == []
 
 
 def test_serve_carries_on_from_what_build_made(project):

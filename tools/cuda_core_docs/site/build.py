@@ -5,8 +5,7 @@ import hashlib
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from cuda_core_docs.errors import UserError
 from cuda_core_docs.files import list_files
 from cuda_core_docs.project import Project
 from cuda_core_docs.site.mirror import check_destination, mirror
+from cuda_core_docs.site.rollback import kept_only_if_good
 from cuda_core_docs.sphinxext.catalog import read_catalog
 
 PACKAGE = Path(__file__).parents[1]
@@ -44,29 +44,10 @@ def build_site(project: Project, destination: Path, *, strict: bool = False) -> 
     project.cache.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(project.cache.with_suffix(".lock")):
         _drop_outdated_cache(project)
-        with _kept_only_if_good(project.cache / "doctrees" / "environment.pickle"):
+        with kept_only_if_good(project.cache):
             _run_sphinx(project)
         mirror(project.cache / "html", destination)
     print(f"Built {destination / 'index.html'}", flush=True)
-
-
-@contextmanager
-def _kept_only_if_good(environment: Path) -> Iterator[None]:
-    """Make the build after a failed one start from the last good environment.
-
-    Sphinx warns about a page only as it reads or writes it. Without this, a second try
-    would pass with the fault still there.
-    """
-    last_good = environment.with_name("last-good.pickle")
-    environment.parent.mkdir(exist_ok=True)
-    if not last_good.exists():
-        last_good.write_bytes(environment.read_bytes() if environment.exists() else b"")
-    elif last_good.stat().st_size:
-        shutil.copyfile(last_good, environment)
-    else:
-        environment.unlink(missing_ok=True)
-    yield
-    last_good.unlink()
 
 
 def _run_sphinx(project: Project) -> None:
