@@ -7,7 +7,6 @@ themselves, so that ``check`` starts fast and ``record`` works without Sphinx.
 import argparse
 import gc
 import importlib
-import pkgutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +15,8 @@ from typing import TypeAlias
 from cuda_core_docs.errors import UserError
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+# In the order of the help. A command imports none after its own.
+MODULES = ("site", "records", "gallery", "coverage", "release", "publish", "bench")
 
 
 def user_path(text: str) -> Path:
@@ -27,13 +28,17 @@ def user_path(text: str) -> Path:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000, 20, 20)  # Most of what we make lives to the end.
     parser = argparse.ArgumentParser(
         prog="cuda-core-docs",
         description="Build, record and publish the cuda.core documentation.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in pkgutil.iter_modules(__path__):
-        importlib.import_module(f"{__name__}.{module.name}").add_commands(commands)
+    argv = sys.argv[1:] if argv is None else argv
+    for module in MODULES:
+        importlib.import_module(f"{__name__}.{module}").add_commands(commands)
+        if argv and argv[0] in commands.choices:
+            break
     args = parser.parse_args(argv)
     try:
         status: int = args.handler(args)

@@ -2,6 +2,8 @@
 
 import argparse
 import os
+import platform
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -26,8 +28,6 @@ def add_commands(commands: Commands) -> None:
 
 
 def bench(args: argparse.Namespace) -> int:
-    import platform
-
     from cuda_core_docs.runner.machine import detect_machine, has_gpu
     from cuda_core_docs.runner.record import today
 
@@ -66,8 +66,6 @@ def _measure(part: str, project: Project) -> Iterator[Measurement]:
 
         yield from measure_recording(project)
         return
-    import tempfile
-
     from cuda_core_docs.bench.builds import measure_builds
     from cuda_core_docs.bench.scaling import measure_scaling
 

@@ -42,26 +42,22 @@ def parse_notebook(path: Path, text: str) -> Example:
         )
     packages, needs = read_declaration(path, 1, table.pop("dependencies", None), table)
 
-    heading = TITLE.search(FENCE.sub("", text[header.end() :]))
+    # With the fences blanked out, and every line where it was.
+    prose = FENCE.sub(lambda fence: "\n" * fence[0].count("\n"), text)
+    heading = TITLE.search(prose, header.end())
     if not heading:
         line = header[0].count("\n") + 1
         raise ExampleError(path, line, "missing title: add a `# Title` line")
     title, summary = heading["title"].strip(), " ".join(heading["lead"].split())
-    _check_fences(path, text)
+    if unclosed := CODE_CELL.search(prose):  # MyST would show it, and we would skip it.
+        line = prose.count("\n", 0, unclosed.start()) + 1
+        raise ExampleError(path, line, "this cell has no closing fence")
     cells = tuple(
         _read_cell(path, fence["body"], text.count("\n", 0, fence.start("body")) + 1)
         for fence in FENCE.finditer(text)
         if fence["info"].startswith("{code-cell}")
     )
     return Example(path, "notebook", title, summary, packages, needs, cells)
-
-
-def _check_fences(path: Path, text: str) -> None:
-    """Refuse a cell that is never closed. MyST would show it, and we would skip it."""
-    outside = FENCE.sub(lambda fence: "\n" * fence[0].count("\n"), text)
-    if unclosed := CODE_CELL.search(outside):
-        line = outside.count("\n", 0, unclosed.start()) + 1
-        raise ExampleError(path, line, "this cell has no closing fence")
 
 
 def _read_cell(path: Path, content: str, line: int) -> Cell:

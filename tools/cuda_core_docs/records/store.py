@@ -33,7 +33,7 @@ def read_json(path: Path, kind: type[T]) -> T:
     """Read a versioned JSON file, or say what is wrong with it."""
     try:
         text = path.read_text(encoding="utf-8-sig")
-        if re.search(r"^<{7} ", text, re.MULTILINE):
+        if "\n<<<<<<< " in f"\n{text}":
             raise RecordError(
                 f"{path}: holds a merge conflict. Keep either side, or record it again."
             )
