@@ -29,9 +29,12 @@ def test_rebuild_after_an_edit_and_a_removal_equals_a_clean_build(checkout):
     checkout.write("docs/source/conf.py", CONF)
     checkout.write("docs/source/index.md", "# Home\n```{toctree}\n:glob:\n*\n```\n")
     checkout.write("docs/source/kept.md", "# Kept\n\nOld words.\n")
+    # Written after the edited page, with new text of its own: the link's.
+    checkout.write("docs/source/later.md", "# Later\n\nSee [](kept.md).\n")
     gone = checkout.write("docs/source/gone.md", "# Gone\n\nSoon removed.\n")
     build()
     gone.unlink()
+    build()
     checkout.write("docs/source/kept.md", "# Kept [é]\n\nNew words. More.\n")
     rebuilt = build()
     site = checkout.project.site

@@ -15,7 +15,7 @@ from cuda_core_docs.project import Project
 from cuda_core_docs.records.format import Measurement
 from cuda_core_docs.site.rebuild import rebuild
 
-ROUNDS = 11
+ROUNDS = 15
 BASELINE_CONF = """
 extensions = ["sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
 html_theme = "pydata_sphinx_theme"

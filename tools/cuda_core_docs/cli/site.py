@@ -25,10 +25,12 @@ def add_commands(commands: Commands) -> None:
 
 def build(args: argparse.Namespace) -> int:
     gc.disable()  # Until Sphinx has started: importing makes little garbage.
-    from cuda_core_docs.site.build import build_site
+    from cuda_core_docs.site.build import announce, build_site
 
     project = find_project()
-    build_site(project, _destination(project, args.output), strict=args.strict)
+    site = _destination(project, args.output)
+    build_site(project, site, strict=args.strict)
+    announce(site)
     return 0
 
 

@@ -47,7 +47,10 @@ def build_site(project: Project, destination: Path, *, strict: bool = False) -> 
         with kept_only_if_good(project.cache):
             _run_sphinx(project)
         mirror(project.cache / "html", destination)
-    print(f"Built {destination / 'index.html'}", flush=True)
+
+
+def announce(site: Path) -> None:
+    print(f"Built {site / 'index.html'}", flush=True)
 
 
 def _run_sphinx(project: Project) -> None:

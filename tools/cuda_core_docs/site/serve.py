@@ -5,6 +5,7 @@ from pathlib import Path
 from livereload import Server
 
 from cuda_core_docs.project import Project
+from cuda_core_docs.site.build import announce
 from cuda_core_docs.site.rebuild import rebuild
 
 
@@ -14,8 +15,12 @@ def serve_site(project: Project, site: Path, port: int) -> None:
         generated = any(path.is_relative_to(folder) for folder in project.generated)
         return generated or "__pycache__" in path.parts or path.name.startswith(".")
 
+    def build() -> None:
+        if rebuild(project, site):
+            announce(site)
+
     server = Server()
     for folder in project.inputs:
-        server.watch(str(folder), lambda: rebuild(project, site), ignore=is_output)
-    rebuild(project, site)
+        server.watch(str(folder), build, ignore=is_output)
+    build()
     server.serve(root=str(site), host="127.0.0.1", port=port)

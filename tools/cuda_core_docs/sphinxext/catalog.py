@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from jinja2 import FileSystemBytecodeCache
 from sphinx.application import Sphinx
 
 from cuda_core_docs.examples import find_examples
@@ -38,6 +39,13 @@ def read_catalog(project: Project) -> Catalog:
 
 def catalog_of(app: Sphinx) -> Catalog:
     return read_catalog(Project(Path(app.confdir).parents[1]))
+
+
+def template_cache(parent: Path) -> FileSystemBytecodeCache:
+    """Compiling templates anew would take a tenth of a rebuild."""
+    folder = Path(parent, "templates")
+    folder.mkdir(parents=True, exist_ok=True)
+    return FileSystemBytecodeCache(str(folder))
 
 
 def write_if_changed(path: Path, content: str | bytes) -> None:

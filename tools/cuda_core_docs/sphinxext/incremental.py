@@ -10,7 +10,6 @@ import re
 from pathlib import Path
 
 from docutils import nodes
-from jinja2 import FileSystemBytecodeCache
 from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
@@ -18,7 +17,7 @@ from sphinx.jinja2glue import BuiltinTemplateLoader
 from sphinx.util.typing import ExtensionMetadata
 
 from cuda_core_docs.files import list_files
-from cuda_core_docs.sphinxext.catalog import catalog_of
+from cuda_core_docs.sphinxext.catalog import catalog_of, template_cache
 
 FEW_PAGES = 10
 LINKED = "linked-pages"
@@ -26,12 +25,9 @@ MADE_FROM_PAGES = re.compile(r"([^_].*|[^/]*)\.html|_(images|downloads)/.*")
 
 
 def on_builder_inited(app: Sphinx) -> None:
-    # Compiling the theme's templates would take a tenth of a rebuild.
     templates = getattr(app.builder, "templates", None)
     if isinstance(templates, BuiltinTemplateLoader):
-        compiled = Path(app.doctreedir, "templates")
-        compiled.mkdir(parents=True, exist_ok=True)
-        templates.environment.bytecode_cache = FileSystemBytecodeCache(str(compiled))
+        templates.environment.bytecode_cache = template_cache(app.doctreedir)
     # MyST-NB copies its stylesheet last, so only a rebuild would see its checksum.
     for path in Path(app.outdir).glob("_static/mystnb.*.css"):
         path.unlink()

@@ -6,7 +6,7 @@ from pathlib import Path
 from docutils.nodes import make_id
 from sphinx.util.template import SphinxRenderer
 
-from cuda_core_docs.sphinxext.catalog import Catalog
+from cuda_core_docs.sphinxext.catalog import Catalog, template_cache
 from cuda_core_docs.sphinxext.gallery.sections import Section, read_header
 from cuda_core_docs.sphinxext.gallery.thumbnails import make_thumbnails
 from cuda_core_docs.sphinxext.recorded.figures import image_uri
@@ -32,6 +32,7 @@ def render_index(catalog: Catalog, sections: list[Section]) -> str:
         for name, path in make_thumbnails(catalog).items()
     }
     renderer = SphinxRenderer([Path(__file__).parent / "templates"])
+    renderer.env.bytecode_cache = template_cache(catalog.project.cache)
     renderer.env.filters.update(plain=plain, promise=_promise, slug=make_id)
     return renderer.render(
         "index.rst.jinja",

@@ -28,24 +28,38 @@ def on_builder_inited(app: Sphinx) -> None:
         app.builder.search = False  # Sphinx's own index, which nothing would read.
 
 
-def on_html_page_context(
-    app: Sphinx, page: str, _template: str, context: dict[str, Any], _: Any
-) -> None:
-    if page in app.env.found_docs:
-        _part(app, part_of(page)).stage(page, context["body"])
-
-
 class Indexer:
-    """Runs Pagefind once the pages are written, beside the rest of the build."""
+    """Runs Pagefind beside the rest of the build, from as early as it can."""
 
     def __init__(self) -> None:
+        self.edited: set[str] = set()
         self.running: dict[Part, Popen[str]] = {}
 
-    def on_html_collect_pages(self, app: Sphinx) -> tuple[()]:
+    def on_env_before_read_docs(self, app: Sphinx, _: Any, docnames: list[str]) -> None:
+        self.edited = set(docnames)
+
+    def on_html_page_context(
+        self, app: Sphinx, page: str, _template: str, context: dict[str, Any], _: Any
+    ) -> None:
+        if page not in app.env.found_docs:
+            return
+        part = _part(app, part_of(page))
+        if part.stage(page, context["body"]) and part in self.running:
+            with self.running.pop(part) as too_early:
+                too_early.kill()
+        # The pages that follow the last edited one seldom have new text. Workers can't
+        # tell what is running, so with those it waits for the end.
+        if self.edited == {page} and app.parallel <= 1:
+            self.start(app)
+        self.edited.discard(page)
+
+    def start(self, app: Sphinx) -> tuple[()]:
         for part in (_part(app, name) for name in (MAIN, *OTHERS)):
-            if pagefind := part.start(app.env.found_docs):
+            if part not in self.running and (
+                pagefind := part.start(app.env.found_docs)
+            ):
                 self.running[part] = pagefind
-        return ()
+        return ()  # No pages, for html-collect-pages.
 
     def on_build_finished(self, app: Sphinx, error: Exception | None) -> None:
         if not error and app.builder.format == "html":
@@ -63,8 +77,9 @@ def _part(app: Sphinx, name: str) -> Part:
 def setup(app: Sphinx) -> ExtensionMetadata:
     app.connect("config-inited", on_config_inited)
     app.connect("builder-inited", on_builder_inited)
-    app.connect("html-page-context", on_html_page_context)
     indexer = Indexer()
-    app.connect("html-collect-pages", indexer.on_html_collect_pages)
+    app.connect("env-before-read-docs", indexer.on_env_before_read_docs)
+    app.connect("html-page-context", indexer.on_html_page_context)
+    app.connect("html-collect-pages", indexer.start)
     app.connect("build-finished", indexer.on_build_finished, priority=900)
     return {"parallel_read_safe": True, "parallel_write_safe": True}

@@ -63,15 +63,18 @@ class Part:
         """Exists while the published index is that of the staged pages."""
         return self.work / "current"
 
-    def stage(self, page: str, body: str) -> None:
-        """Keep a page's bare text. Whole pages take Pagefind half as long again."""
+    def stage(self, page: str, body: str) -> bool:
+        """Keep a page's text, and say whether it is new."""
+        # Whole pages would take Pagefind half as long again.
         text = INLINE_MARKUP.sub("", body)
         html = f'<html lang="en"><body>{text}</body></html>'.encode()
         path = self._pages / f"{page}.html"
-        if not path.exists() or path.read_bytes() != html:
-            self._stamp.unlink(missing_ok=True)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(html)
+        if path.exists() and path.read_bytes() == html:
+            return False
+        self._stamp.unlink(missing_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(html)
+        return True
 
     def start(self, pages: Collection[str]) -> subprocess.Popen[str] | None:
         """Start Pagefind, unless the index is current or has none of these pages."""
