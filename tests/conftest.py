@@ -8,12 +8,15 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from fork_kit import run_module
 
 from cuda_core_docs.bench.searching import find_chromium
 from cuda_core_docs.project import Project
 from cuda_core_docs.records import read_record
 
 REPO = Path(__file__).parents[1]
+# These spend most of their time importing, so they are forked.
+FORKED = {"build", "coverage"}
 HEADER = '''\
 # /// script
 # dependencies = []
@@ -75,11 +78,22 @@ class Checkout:
 
     def run(self, *arguments, status=0, **env):
         """Run a command, check its status, and return what it printed."""
-        with self.start(*arguments, **env) as process:
-            output, _ = process.communicate(timeout=600)
+        if arguments[0] in FORKED:
+            where = {"cwd": self.root, "env": os.environ | env}
+            process = run_module("cuda_core_docs", *arguments, **where)
+            output = process.stdout
+        else:
+            with self.start(*arguments, **env) as process:
+                output, _ = process.communicate(timeout=600)
         assert process.returncode == status, output
         assert "cuda_core_docs/cli" not in output, "a traceback reached the user"
         return output
+
+    def sphinx(self, *arguments):
+        """Run Sphinx's own command, and return what it printed."""
+        process = run_module("sphinx", *arguments, cwd=self.root)
+        assert process.returncode == 0, process.stdout
+        return process.stdout
 
     def record(self, name):
         return read_record(self.project.records, name)

@@ -1,12 +1,12 @@
 """The switcher, banners and 404 page in Chromium, on trees under a sub-path."""
 
 import subprocess
-import sys
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
+from fork_kit import run_module
 from playwright.sync_api import expect
 from publish_kit import (
     COMMAND,
@@ -48,17 +48,9 @@ def build(folder, text, **env):
         "learn/course/one.rst": ":orphan:\n\nOne <b>\n=======\n",
     }
     source, site = write_files(folder / "source", pages), folder / "html"
-    command = [
-        sys.executable,
-        "-m",
-        "sphinx",
-        "-qW",
-        "-d",
-        folder / "cache",
-        source,
-        site,
-    ]
-    subprocess.run(command, check=True, env=clean_env() | env)
+    arguments = "-qW", "-d", "cache", source, site
+    built = run_module("sphinx", *arguments, cwd=folder, env=clean_env() | env)
+    assert built.returncode == 0, built.stdout
     return site
 
 

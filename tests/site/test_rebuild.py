@@ -80,7 +80,9 @@ def test_undoing_an_edit_that_failed_the_build_leaves_no_trace_of_it(project):
 
 
 def test_serve_carries_on_from_what_build_made(project):
-    project.run("build")
+    with project.start("build") as process:  # Not forked, unlike the rebuild.
+        output, _ = process.communicate()
+    assert process.returncode == 0, output
     before = written(project)
     assert rebuild(project.project, project.project.site) == 0
     assert written(project)["target"] == before["target"]

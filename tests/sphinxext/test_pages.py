@@ -1,8 +1,6 @@
 """From script to record to page, on tiny real Sphinx projects."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 from bs4 import BeautifulSoup
@@ -174,8 +172,7 @@ def test_results_with_other_releases_are_hidden_once_the_code_changes(project):
     project.write("docs/source/index.md", INDEX + "```{compatibility-table}\n```\n")
 
     def results():
-        arguments = ["-m", "sphinx", "-qW", "docs/source", project.project.site]
-        subprocess.run([sys.executable, *arguments], cwd=project.root, check=True)
+        project.sphinx("-qW", "docs/source", project.project.site)
         rows = page(project, "index").select("table.trials tr")
         cells = (row.select("th, td") for row in rows)
         return [[(c.summary or c).text.strip() for c in row] for row in cells]

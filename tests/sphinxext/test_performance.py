@@ -1,8 +1,6 @@
 """The performance overview, and the figures that the examples are held to."""
 
 import re
-import subprocess
-import sys
 
 import pytest
 from bs4 import BeautifulSoup
@@ -50,11 +48,10 @@ def add_example(checkout, name, code):
 def build(checkout):
     """Build on top of the last build. Return the table's rows and the warnings."""
     out = checkout.root / "html"
-    command = [sys.executable, "-m", "sphinx", "-q", checkout.project.source, out]
-    result = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
+    warnings = checkout.sphinx("-q", checkout.project.source, out)
     page = BeautifulSoup((out / "index.html").read_bytes(), "html.parser")
     rows = page.select("table.performance tbody tr")
-    return [[cell.get_text() for cell in row("td")] for row in rows], result.stderr
+    return [[cell.get_text() for cell in row("td")] for row in rows], warnings
 
 
 def test_the_table_follows_the_records(overview):
