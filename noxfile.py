@@ -1,6 +1,9 @@
 """The project's tasks. Arguments after ``--`` go to the command that each one wraps."""
 
+import os
+import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import nox
@@ -71,13 +74,17 @@ def tests(session: nox.Session) -> None:
     install(session, "test")
     if shutil.which("nvidia-smi"):
         install_example_packages(session)
-    # Examples take the GPU in turn. Without one, tests run side by side.
-    workers = (
-        []
-        if shutil.which("nvidia-smi")
-        else ["--numprocesses=auto", "--maxprocesses=4"]
-    )
-    session.run("pytest", *workers, *session.posargs)
+        workers = []  # Examples take the GPU in turn.
+    else:
+        # A spare worker uses the time in which others wait for a server or a limit.
+        count = min((os.cpu_count() or 1) + 1, 4)
+        # Neighbouring tests share fixtures, and this way mostly share a worker too.
+        workers = [f"--numprocesses={count}", "--dist=worksteal"]
+    # The tests start the tools hundreds of times, and Python may write no bytecode.
+    session.run("python", "-m", "compileall", "-q", "tools")
+    # The site's cache holds for one environment, so leave the build to that of `docs`.
+    build = shlex.join([sys.executable, "-m", "nox", "-s", "docs"])
+    session.run("pytest", *workers, *session.posargs, env={"BUILD_SITE": build})
 
 
 @nox.session

@@ -8,10 +8,21 @@ import pytest
 from playwright.sync_api import expect
 
 SUB_PATH = "/my%20docs/stable/"
+BLANK = "blank"  # An empty page, from which the site's storage can be reached.
+DESKTOP = {"width": 1280, "height": 800}
 expect.set_options(timeout=30_000)  # A busy machine is no failure.
 
 
 class Handler(SimpleHTTPRequestHandler):
+    def do_GET(self):
+        if self.path != SUB_PATH + BLANK:
+            return super().do_GET()
+        self.send_response(200)
+        self.send_header("Content-Type", "text/html")
+        self.end_headers()
+        self.wfile.write(b'<!DOCTYPE html><link rel="icon" href="data:,">')
+        return None
+
     def translate_path(self, path):
         inside = path.startswith(SUB_PATH)
         return super().translate_path(path.removeprefix(SUB_PATH)) if inside else ""
@@ -36,10 +47,25 @@ def site_url(site):
         server.shutdown()
 
 
+@pytest.fixture(scope="module")
+def shared_tab(browser, site_url):
+    """Opening a page costs Chromium as much as loading three, so tests share one."""
+    with browser.new_context(
+        base_url=site_url, permissions=["clipboard-read", "clipboard-write"]
+    ) as context:
+        yield context.new_page()
+
+
 @pytest.fixture
-def tab(browser, site_url):
+def tab(shared_tab, site_url):
     """A page that fails its test on a console error, or a request off the site."""
-    faults = []
+    tab, faults = shared_tab, []
+    tab.goto(BLANK)
+    tab.evaluate("localStorage.clear(); sessionStorage.clear()")
+    tab.evaluate("navigator.clipboard.writeText('')")
+    tab.set_viewport_size(DESKTOP)
+    tab.emulate_media(color_scheme="light")
+    tab.mouse.move(0, 0)
 
     def on_console(message):
         if message.type == "error":
@@ -49,13 +75,14 @@ def tab(browser, site_url):
         if not request.url.startswith((site_url, "data:", "file:")):
             faults.append(f"requested {request.url}")
 
-    with browser.new_context(
-        base_url=site_url,
-        viewport={"width": 1280, "height": 800},
-        permissions=["clipboard-read", "clipboard-write"],
-    ) as context:
-        context.on("console", on_console)
-        context.on("weberror", lambda event: faults.append(str(event.error)))
-        context.on("request", on_request)
-        yield context.new_page()
+    listeners = {
+        "console": on_console,
+        "weberror": lambda event: faults.append(str(event.error)),
+        "request": on_request,
+    }
+    for event, listener in listeners.items():
+        tab.context.on(event, listener)
+    yield tab
+    for event, listener in listeners.items():
+        tab.context.remove_listener(event, listener)
     assert faults == []

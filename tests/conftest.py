@@ -1,6 +1,7 @@
 """Fixtures: a scratch checkout, the built site, and a browser."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from fork_kit import run_module
 
 from cuda_core_docs.bench.searching import find_chromium
@@ -108,11 +110,18 @@ def checkout(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def site():
-    """The whole site, built from this checkout."""
-    command = [sys.executable, "-m", "cuda_core_docs", "build"]
-    result = subprocess.run(command, cwd=REPO, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
+def site(tmp_path_factory):
+    """The whole site, built from this checkout, by $BUILD_SITE if that is set."""
+    own = [sys.executable, "-m", "cuda_core_docs", "build"]
+    command = shlex.split(os.environ.get("BUILD_SITE", "")) or own
+    run = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:  # The first to get here builds for all.
+        run = run.parent
+    with FileLock(run / "site.lock"):
+        if not (run / "site.built").exists():
+            result = subprocess.run(command, cwd=REPO, capture_output=True, text=True)
+            assert result.returncode == 0, result.stdout + result.stderr
+            (run / "site.built").touch()
     return REPO / "docs" / "build" / "html"
 
 

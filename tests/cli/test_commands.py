@@ -95,7 +95,7 @@ def test_a_path_that_is_no_folder_is_named(checkout):
         assert "nobody's home" in checkout.run(*command, "~no-such-user/a", status=2)
 
 
-def test_the_wheel_builds_the_same_site_outside_a_checkout(site, tmp_path):
+def test_the_wheel_builds_the_same_site_outside_a_checkout(request, tmp_path):
     build = [uv.find_uv_bin(), "build", "--quiet", "--wheel", "--no-build-isolation"]
     subprocess.run([*build, "-p", sys.executable, "-o", tmp_path, REPO], check=True)
     installed, work = tmp_path / "installed", tmp_path / "work"
@@ -114,6 +114,7 @@ def test_the_wheel_builds_the_same_site_outside_a_checkout(site, tmp_path):
 
     assert sorted(installed.rglob("*")) == before
     assert sorted(path.name for path in work.iterdir()) == ["site", "vector_add.py"]
+    site = request.getfixturevalue("site")  # Only now, so the two builds can overlap.
     names = (site / ".site-files").read_text(encoding="utf-8").splitlines()
     assert [
         name
