@@ -34,4 +34,4 @@ for name in (*builtin_extensions, *LIBRARIES):
 # Each of these compiles many patterns the first time that it is used.
 for language in ("bash", "cuda", "python"):
     get_lexer_by_name(language)
-BeautifulSoup("", "html.parser").select("a.b > c[d]:not(e), f")
+BeautifulSoup("&amp;", "html.parser").select("a.b > c[d]:not(e), f")

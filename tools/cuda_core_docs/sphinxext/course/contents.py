@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from sphinx.application import Sphinx
@@ -14,6 +14,7 @@ from cuda_core_docs.project import Project
 from cuda_core_docs.records import State, get_state
 from cuda_core_docs.sphinxext.catalog import read_catalog
 from cuda_core_docs.sphinxext.recorded.results import results_of
+from sphinx_recorded.pages.dependencies import pages_behind
 from sphinx_recorded.records.store import digest
 
 LISTING = "*"
@@ -52,13 +53,7 @@ def note_shown(env: BuildEnvironment, name: str) -> None:
 def on_env_get_outdated(
     app: Sphinx, env: BuildEnvironment, *_known: Collection[str]
 ) -> list[str]:
-    project = project_of(env)
-    return [
-        docname
-        for docname, metadata in env.metadata.items()
-        for key, noted in metadata.items()
-        if key.startswith(KEY) and noted != _digest(project, key.removeprefix(KEY))
-    ]
+    return pages_behind(env, KEY, partial(_digest, project_of(env)))
 
 
 @cache
