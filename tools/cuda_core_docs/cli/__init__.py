@@ -15,7 +15,8 @@ from cuda_core_docs import __version__
 from sphinx_recorded.cli import dispatch
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
-# In the order of the help. A command imports none after its own.
+# In the order of the help. A command imports none after its own, and tries one of its
+# own name first.
 MODULES = ("site", "records", "gallery", "coverage", "release", "publish", "bench")
 
 
@@ -35,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     argv = sys.argv[1:] if argv is None else argv
-    for module in MODULES:
+    for module in sorted(MODULES, key=lambda name: name not in argv[:1]):
         importlib.import_module(f"{__name__}.{module}").add_commands(commands)
         if argv and argv[0] in commands.choices:
             break
