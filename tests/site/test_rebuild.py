@@ -175,6 +175,26 @@ def test_sidebars_that_are_left_for_later_end_as_in_a_clean_build(project):
     assert read_pages(project) == caught_up
 
 
+def test_a_page_that_quotes_an_edited_example_follows_in_the_next_build(project):
+    conf = CONF + '    extensions += ["cuda_core_docs.sphinxext.gallery"]\n'
+    project.write("docs/source/conf.py", conf + '    exclude_patterns = ["**.ipynb"]')
+    project.write("docs/source/index.md", INDEX.replace("*", "**"))
+    project.write("docs/source/excerpt.md", "# Excerpt\n```{recorded} one\n```\n")
+    project.script("one", "print('before')")
+    site = project.project.site
+    rebuild(project.project, site)
+
+    def edit_shows(page):
+        return "afterwards" in (site / page).read_text("utf-8")
+
+    project.script("one", "print('afterwards')")
+    rebuild(project.project, site, catch_up=0)
+    assert edit_shows("gallery/basics/one.html")
+    assert not edit_shows("excerpt.html")
+    rebuild(project.project, site, catch_up=1)
+    assert edit_shows("excerpt.html")
+
+
 @pytest.mark.parametrize("folder", [".", "docs", ".."])
 def test_a_folder_that_holds_the_sources_is_refused(project, folder):
     assert "The build reads" in project.run("build", "-o", folder, status=1)

@@ -25,6 +25,7 @@ from cuda_core_docs.sphinxext.kernel_view.view import view_pages
 from sphinx_recorded.records.freshness import hash_file
 
 # A setting: the most pages to write only because what all pages share has changed.
+# With 0, pages that quote an edited example wait too.
 CATCH_UP = "catch_up_pages"
 FEW_PAGES = 10
 LINKED = "linked-pages"
@@ -41,13 +42,15 @@ def on_builder_inited(app: Sphinx) -> None:
 
 
 def on_env_get_outdated(
-    app: Sphinx, env: BuildEnvironment, *_known: Collection[str]
+    app: Sphinx, env: BuildEnvironment, *known: Collection[str]
 ) -> list[str]:
     """Name the pages whose files have other contents, whatever their times say."""
     before = vars(env).get("contents", {})
     now = vars(env)["contents"] = _hash_sources(app, env, {})
     changed = {path for path in before if before[path] != now.get(path)}
-    return [page for page in env.found_docs if changed & _sources(env, page)]
+    pages = [page for page in env.found_docs if changed & _sources(env, page)]
+    vars(env)["edited"] = set(pages).union(*known)
+    return pages
 
 
 def _sources(env: BuildEnvironment, page: str) -> set[str]:
@@ -71,7 +74,12 @@ def _hash_sources(
 def on_env_before_read_docs(
     app: Sphinx, env: BuildEnvironment, docnames: list[str]
 ) -> None:
-    """For a few pages, passing the environment to workers costs more than it saves."""
+    edited = vars(env).pop("edited")
+    if edited and app.config[CATCH_UP] == 0:
+        # The rest only quote an example. They stay outdated, for the next build. But a
+        # parent is written with its children, so it must be current.
+        docnames[:] = sorted({*edited, *env.toctree_includes} & set(docnames))
+    # For a few pages, passing the environment to workers costs more than it saves.
     if 0 < len(docnames) < FEW_PAGES:
         app.parallel = 1
     vars(env)["read_now"] = set(docnames)
