@@ -17,8 +17,6 @@ from cuda_core_docs.project import Project
 from cuda_core_docs.records import read_record
 
 REPO = Path(__file__).parents[1]
-# These spend most of their time importing, so they are forked.
-FORKED = {"build", "coverage"}
 HEADER = '''\
 # /// script
 # dependencies = []
@@ -80,13 +78,9 @@ class Checkout:
 
     def run(self, *arguments, status=0, **env):
         """Run a command, check its status, and return what it printed."""
-        if arguments[0] in FORKED:
-            where = {"cwd": self.root, "env": os.environ | env}
-            process = run_module("cuda_core_docs", *arguments, **where)
-            output = process.stdout
-        else:
-            with self.start(*arguments, **env) as process:
-                output, _ = process.communicate(timeout=600)
+        where = {"cwd": self.root, "env": os.environ | env}
+        process = run_module("cuda_core_docs", *arguments, **where)
+        output = process.stdout
         assert process.returncode == status, output
         assert "cuda_core_docs/cli" not in output, "a traceback reached the user"
         return output

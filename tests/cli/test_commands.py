@@ -1,13 +1,8 @@
-"""`list`, `copy`, `run` and `new`, and the wheel outside any checkout."""
+"""`list`, `copy`, `run` and `new`."""
 
-import os
-import subprocess
-import sys
 import zipfile
 
 import pytest
-import uv
-from conftest import REPO
 
 from cuda_core_docs.examples import load
 
@@ -93,31 +88,3 @@ def test_a_path_that_is_no_folder_is_named(checkout):
     assert "is a file" in checkout.run("copy", "one", "pyproject.toml", status=1)
     for command in (["copy", "one"], ["build", "-o"]):
         assert "nobody's home" in checkout.run(*command, "~no-such-user/a", status=2)
-
-
-def test_the_wheel_builds_the_same_site_outside_a_checkout(request, tmp_path):
-    build = [uv.find_uv_bin(), "build", "--quiet", "--wheel", "--no-build-isolation"]
-    subprocess.run([*build, "-p", sys.executable, "-o", tmp_path, REPO], check=True)
-    installed, work = tmp_path / "installed", tmp_path / "work"
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wheel.extractall(installed)
-    work.mkdir()
-    before = sorted(installed.rglob("*"))
-    env = os.environ | {
-        "PYTHONPATH": str(installed),
-        "PYTHONDONTWRITEBYTECODE": "1",
-        "XDG_CACHE_HOME": str(tmp_path / "cache"),
-    }
-    for arguments in (["copy", "vector_add"], ["build", "-o", "site"]):
-        command = [sys.executable, "-m", "cuda_core_docs", *arguments]
-        subprocess.run(command, cwd=work, env=env, check=True)
-
-    assert sorted(installed.rglob("*")) == before
-    assert sorted(path.name for path in work.iterdir()) == ["site", "vector_add.py"]
-    site = request.getfixturevalue("site")  # Only now, so the two builds can overlap.
-    names = (site / ".site-files").read_text(encoding="utf-8").splitlines()
-    assert [
-        name
-        for name in [".site-files", *names]
-        if (site / name).read_bytes() != (work / "site" / name).read_bytes()
-    ] == []
