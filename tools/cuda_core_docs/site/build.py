@@ -73,13 +73,12 @@ def _run_sphinx(project: Project, catch_up: int | None) -> int:
                 outdir=project.cache / "html",
                 doctreedir=project.cache / "doctrees",
                 buildername="html",
+                confoverrides={} if catch_up is None else {CATCH_UP: catch_up},
                 status=None,
                 warning=warnings,
                 warningiserror=True,
                 parallel=os.cpu_count() or 1,
             )
-            if CATCH_UP in app.config:
-                app.config[CATCH_UP] = catch_up
             app.build()
     except ExtensionError as error:
         if isinstance(error.orig_exc, UserError):

@@ -75,7 +75,7 @@ def on_env_before_read_docs(
     app: Sphinx, env: BuildEnvironment, docnames: list[str]
 ) -> None:
     edited = vars(env).pop("edited")
-    if edited and app.config[CATCH_UP] == 0:
+    if edited and just_edited(app):
         # The rest only quote an example. They stay outdated, for the next build. But a
         # parent is written with its children, so it must be current.
         docnames[:] = sorted({*edited, *env.toctree_includes} & set(docnames))
@@ -113,9 +113,14 @@ def owed_pages(env: BuildEnvironment) -> set[str]:
     return owed
 
 
+def just_edited(app: Sphinx) -> bool:
+    """Whether someone waits to see an edit under `serve`, which then builds again."""
+    return getattr(app.config, CATCH_UP, None) == 0
+
+
 def more_to_come(app: Sphinx) -> bool:
     """Whether `serve` will build again at once, so that slow work can wait for that."""
-    return getattr(app.config, CATCH_UP, None) == 0 or bool(owed_pages(app.env))
+    return just_edited(app) or bool(owed_pages(app.env))
 
 
 def _linking_to_changed_headings(env: BuildEnvironment) -> list[str]:

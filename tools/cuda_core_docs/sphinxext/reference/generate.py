@@ -5,6 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 from zlib import crc32
 
+import msgspec
 from sphinx.application import Sphinx
 from sphinx.ext.autosummary.generate import generate_autosummary_docs
 from sphinx.util import logging
@@ -13,12 +14,33 @@ from cuda_core_docs.api import inventory, usage
 from cuda_core_docs.api.coverage import read_not_run
 from cuda_core_docs.api.placement import read_places
 from cuda_core_docs.errors import UserError
-from cuda_core_docs.sphinxext.catalog import catalog_of, write_if_changed
+from cuda_core_docs.files import write_files
+from cuda_core_docs.sphinxext.catalog import Catalog, catalog_of, write_if_changed
+from cuda_core_docs.sphinxext.incremental import just_edited
 from cuda_core_docs.sphinxext.reference.links import GENERATED, display_name, page_of
 from cuda_core_docs.sphinxext.reference.notes import read_notes
 from cuda_core_docs.sphinxext.reference.relatives import find_relatives
 
 logger = logging.getLogger(__name__)
+
+
+class _Inputs(msgspec.Struct):
+    own: str  # A hash of the reference's sources, and of the pages made from them.
+    quoted: str  # A hash of the examples' titles and records.
+    pages: set[str]  # The examples' pages.
+
+
+def _read_inputs(catalog: Catalog) -> _Inputs:
+    project, states = catalog.project, catalog.by_name.values()
+    patterns = ("reference/[!.]*.toml", f"{GENERATED}/*.rst")
+    files = [path for each in patterns for path in sorted(project.source.glob(each))]
+    own = (project.pin, read_places(project), *map(Path.read_bytes, files))
+    quoted = [(s.example.docname, s.example.title, s.ran) for s in states]
+    return _Inputs(_hash(own), _hash(quoted), set(catalog.by_docname))
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()
 
 
 def write_pages(app: Sphinx) -> None:
@@ -31,19 +53,16 @@ def write_pages(app: Sphinx) -> None:
             "is installed. Install this project again to get the pinned release."
         )
 
-    def digest() -> bytes:
-        patterns = ("reference/[!.]*.toml", f"{GENERATED}/*.rst")
-        files = [
-            path for each in patterns for path in sorted(project.source.glob(each))
-        ]
-        runs = [(s.example.docname, s.example.title, s.ran) for s in states]
-        inputs = (installed, read_places(project), runs, *map(Path.read_bytes, files))
-        return hashlib.sha256(repr(inputs).encode()).digest()
-
     # Most rebuilds follow an edit to prose, and need not spend seconds on this.
-    stamp = Path(app.doctreedir, "reference.sha256")
-    if stamp.exists() and stamp.read_bytes() == digest():
-        return
+    stamp = Path(app.doctreedir, "reference.json")
+    if stamp.exists():
+        before = msgspec.json.decode(stamp.read_bytes(), type=_Inputs)
+        now = _read_inputs(catalog)
+        # An edited example shows first, unless a link here would lead nowhere.
+        can_wait = before.own == now.own and before.pages <= now.pages
+        if before == now or (can_wait and just_edited(app)):
+            return
+        stamp.unlink()
     for name in (missing := inventory.unplaced(project)):
         logger.warning("Add %s to an api-table in docs/source/reference/.", name)
 
@@ -74,4 +93,5 @@ def write_pages(app: Sphinx) -> None:
     app.config.autosummary_filename_map, app.config.autosummary_context = {}, {}
     for path in set(folder.glob("*.rst")).difference(pages):
         path.unlink()
-    write_if_changed(stamp, b"" if missing else digest())
+    if not missing:
+        write_files({stamp: msgspec.json.encode(_read_inputs(catalog))})
