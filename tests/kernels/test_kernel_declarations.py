@@ -1,6 +1,7 @@
 """What an example declares of GPUs and counters, against what `record` finds."""
 
 import os
+import shlex
 import sys
 
 import pytest
@@ -22,13 +23,13 @@ HOPPER_ONLY = f'{FROM_HOPPER}\nmax-compute-capability = "9.0"'
 ALL = [gpu.capability for gpu in GPUS]
 FAILED = f'==ERROR== An error:\n==ERROR== LaunchFailed\n"ID","{TIME}"\n"0","nan"\n'
 # It stands for ncu, and for the notes of a launch that was profiled.
-NCU = f"""#!{sys.executable}
+NCU = """
 import os, pathlib, subprocess, sys
 given = sys.argv[1:]
 assert given[given.index("--clock-control") + 1] == "none"
 log = given.index("--log-file") + 1
 pathlib.Path(given[log]).write_text(os.environ["NCU_SAYS"])
-note = '{{"kind": "profile", "code": "a", "name": "sum"}}\\n'
+note = '{"kind": "profile", "code": "a", "name": "sum"}\\n'
 pathlib.Path(os.environ["CUDA_CORE_DOCS_NOTES"], "1.jsonl").write_text(note)
 sys.exit(subprocess.call(given[log + 1 :]))
 """
@@ -127,7 +128,8 @@ def test_impossible_declarations_are_refused(declare, needs, message):
 )
 def test_counters_are_stored_or_why_not(checkout, tmp_path, report, counters, reason):
     if report:
-        (tmp_path / "ncu").write_text(NCU)
+        command = shlex.join([sys.executable, "-c", NCU])  # `#!` can't hold a space.
+        (tmp_path / "ncu").write_text(f'#!/bin/sh\nexec {command} "$@"\n', "utf-8")
         (tmp_path / "ncu").chmod(0o755)
     checkout.script("timed", "print(1)", "measures-time = true\ncounters = true")
     checkout.run("record", PATH=os.fspath(tmp_path), NCU_SAYS=report or "")
