@@ -39,7 +39,8 @@ COUNT_BYTES = """() => performance.getEntriesByType("resource")
 
 def find_chromium() -> str | None:
     """Chromium, from PATH or from the CHROMIUM variable, if Playwright can drive it."""
-    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser")
+    known = ("chromium-headless-shell", "chromium", "chromium-browser")
+    names = (os.environ.get("CHROMIUM", ""), *known)
     path = next(filter(None, map(shutil.which, names)), None)
     return path if find_spec("playwright") else None
 
