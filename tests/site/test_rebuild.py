@@ -175,6 +175,13 @@ def test_sidebars_that_are_left_for_later_end_as_in_a_clean_build(project):
     assert read_pages(project) == caught_up
 
 
+def test_serve_builds_a_project_that_leaves_the_extension_out(checkout):
+    checkout.write("docs/source/index.rst", "Plain\n=====\n")
+    site = checkout.project.site
+    assert rebuild(checkout.project, site, catch_up=0) == 0
+    assert "Plain" in (site / "index.html").read_text("utf-8")
+
+
 def test_a_page_that_quotes_an_edited_example_follows_in_the_next_build(project):
     conf = CONF + '    extensions += ["cuda_core_docs.sphinxext.gallery"]\n'
     project.write("docs/source/conf.py", conf + '    exclude_patterns = ["**.ipynb"]')

@@ -1,6 +1,7 @@
 """Run Sphinx in the cache. The site is copied out only if the build succeeds."""
 
 import io
+import json
 import os
 import shutil
 from pathlib import Path
@@ -64,6 +65,8 @@ def announce(site: Path) -> None:
 def _run_sphinx(project: Project, catch_up: int | None) -> int:
     # nbformat's default validator takes longer to compile than a notebook to check.
     os.environ.setdefault("NBFORMAT_VALIDATOR", "jsonschema")
+    # Not an override, of which Sphinx warns if conf.py leaves out the extension.
+    os.environ[CATCH_UP] = json.dumps(catch_up)
     warnings = io.StringIO()
     try:
         with patch_docutils(project.source), docutils_namespace():
@@ -73,7 +76,6 @@ def _run_sphinx(project: Project, catch_up: int | None) -> int:
                 outdir=project.cache / "html",
                 doctreedir=project.cache / "doctrees",
                 buildername="html",
-                confoverrides={} if catch_up is None else {CATCH_UP: catch_up},
                 status=None,
                 warning=warnings,
                 warningiserror=True,

@@ -178,7 +178,8 @@ def _gallery_headers(app: Sphinx) -> list[Path]:
 
 
 def setup(app: Sphinx) -> ExtensionMetadata:
-    app.add_config_value(CATCH_UP, None, "", types=(int, type(None)))
+    catch_up = json.loads(os.environ.get(CATCH_UP, "null"))
+    app.add_config_value(CATCH_UP, catch_up, "", types=(int, type(None)))
     app.connect("builder-inited", on_builder_inited)
     app.connect("env-get-outdated", on_env_get_outdated)
     app.connect("env-before-read-docs", on_env_before_read_docs)
