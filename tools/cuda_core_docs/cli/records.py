@@ -13,7 +13,7 @@ from sphinx_recorded import cli
 if TYPE_CHECKING:
     from cuda_core_docs.records.freshness import PinnedRecords
 
-JOBS = min(os.cpu_count() or 1, 12)
+JOBS = min(os.cpu_count() or 1, 16)
 
 
 def add_commands(commands: Commands) -> None:
