@@ -74,6 +74,17 @@ def test_an_audit_that_fails_beside_others_is_tried_again_alone(checkout):
     assert sorted(audits[3:]) == ["faulty", "unlucky"]
 
 
+def test_a_page_with_nothing_to_audit_runs_once(checkout, tmp_path):
+    for name, first in (("packs", ""), ("launches", "import cuda.core")):
+        code = f"{first}\nopen({str(tmp_path / name)!r}, 'a').write('ran ')"
+        checkout.script(name, code, needs='skip-memcheck = "Why not."')
+    checkout.run("record")
+    assert (tmp_path / "packs").read_text() == "ran "
+    assert (tmp_path / "launches").read_text() == "ran ran "
+    packs, launches = checkout.record("packs"), checkout.record("launches")
+    assert (packs.sanitizer, packs.kernels) == (launches.sanitizer, launches.kernels)
+
+
 def test_new_and_slow_examples_go_first(checkout):
     checkout.script("a_quick", "print(1)")
     checkout.script("b_slow", "import time\ntime.sleep(1.5)")

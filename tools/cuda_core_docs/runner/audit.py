@@ -13,7 +13,7 @@ from cuda_core_docs.kernels.capture import AnyNote, read_notes
 from cuda_core_docs.records import Record, Verdict
 from cuda_core_docs.runner.analysis import add_kernels, notes_folder
 from cuda_core_docs.runner.inside.watch import NOTES
-from cuda_core_docs.runner.instrument import instrument, read_uses
+from cuda_core_docs.runner.instrument import imports_cuda_core, instrument, read_uses
 from sphinx_recorded.examples.model import TOO_DEEP
 from sphinx_recorded.recorder import Findings
 from sphinx_recorded.runner.execute import (
@@ -51,14 +51,16 @@ def audit(example: Example, record: Record) -> Findings[Record]:
         else:
             audited = _sanitize(example, mode, sanitizer, tool)
             verdicts.append(Verdict(tool, "clean", " ".join(needs.sanitizer_args)))
+    record = structs.replace(record, sanitizer=tuple(verdicts))
+    if needs.skip_memcheck and not (audited or imports_cuda_core(example.cells)):
+        return add_kernels(example, record, [])  # No tool or probe has work to do.
     run, notes = audited or _execute(example, mode, "in the audit run")
     uses = read_uses(run.probes, len(example.cells))
     cells = tuple(
         structs.replace(cell, uses=tuple(map(str, found)))
         for cell, found in zip(record.cells, uses, strict=True)
     )
-    record = structs.replace(record, sanitizer=tuple(verdicts), cells=cells)
-    return add_kernels(example, record, notes)
+    return add_kernels(example, structs.replace(record, cells=cells), notes)
 
 
 def _sanitize(example: Example, mode: Mode, sanitizer: str, tool: Tool) -> Audited:

@@ -35,6 +35,11 @@ def instrument(cells: Sequence[Cell]) -> list[Cell]:
     return result
 
 
+def imports_cuda_core(cells: Sequence[Cell]) -> bool:
+    ours, _ = _imported_names(ast.parse(cell.code) for cell in cells)
+    return bool(ours)
+
+
 def read_uses(probes: Iterable[str], cell_count: int) -> list[list[Use]]:
     """Sort the probe's lines into each cell's uses."""
     uses: list[list[Use]] = [[] for _ in range(cell_count)]
