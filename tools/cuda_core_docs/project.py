@@ -60,6 +60,11 @@ class Project:
         return self.root / "docs" / "build" / "cache"
 
     @property
+    def parsed(self) -> Path:
+        """The examples as last parsed. Deleting this is safe too."""
+        return self.root / "docs" / "build" / "parsed.json"
+
+    @property
     def is_bundled(self) -> bool:
         return self.root == BUNDLED
 

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from cuda_core_docs.examples.model import Example, ExampleError
+from cuda_core_docs.examples.parsed import remembering
 from cuda_core_docs.project import Project
 from sphinx_recorded.examples.find import find_files, load_all, parse, pick
 
@@ -28,12 +29,18 @@ def load(path: Path) -> Example | None:
 
 def find_scripts(project: Project) -> list[Example]:
     """Return the gallery's scripts."""
-    return load_all(load, _script_paths(project))
+    return _load_all(project, _script_paths(project))
 
 
 def find_examples(project: Project) -> list[Example]:
     """Return the gallery's scripts and the site's notebooks."""
-    return load_all(load, [*_script_paths(project), *find_files(project.source, ".md")])
+    pages = find_files(project.source, ".md")
+    return _load_all(project, [*_script_paths(project), *pages])
+
+
+def _load_all(project: Project, paths: list[Path]) -> list[Example]:
+    with remembering(project, load) as load_if_changed:
+        return load_all(load_if_changed, paths)
 
 
 def _script_paths(project: Project) -> list[Path]:

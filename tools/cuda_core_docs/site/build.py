@@ -13,8 +13,9 @@ from sphinx.errors import ConfigError, ExtensionError, SphinxParallelError
 from sphinx.util.docutils import docutils_namespace, patch_docutils
 
 from cuda_core_docs.errors import UserError
+from cuda_core_docs.hashing import hash_files, source_files
 from cuda_core_docs.project import Project
-from cuda_core_docs.site.cache import hash_files, source_files, trusted_cache
+from cuda_core_docs.site.cache import trusted_cache
 from cuda_core_docs.site.mirror import check_destination, mirror
 from cuda_core_docs.site.places import name_scripts
 from cuda_core_docs.site.rollback import kept_only_if_good
