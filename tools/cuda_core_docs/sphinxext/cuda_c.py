@@ -18,6 +18,7 @@ from cuda_core_docs.api.cuda_c import (
     read_groups,
 )
 from cuda_core_docs.project import Project
+from cuda_core_docs.sphinxext.described import described_name
 from cuda_core_docs.sphinxext.tables import table
 
 # Any page can link to a row, as in {cuda-c}`cudaMalloc`.
@@ -66,10 +67,8 @@ class CudaCTable(SphinxDirective):
 def object_description_transform(
     app: Sphinx, domain: str, objtype: str, content: addnodes.desc_content
 ) -> None:
-    if domain != "py":
+    if not (entry := described_name(domain, content)):
         return
-    signature = next(content.parent.findall(addnodes.desc_signature))
-    entry = ".".join(filter(None, [signature.get("module"), signature.get("fullname")]))
     rows = read_dictionary(_depend_on_dictionary(app.env))
     names = [name for row in rows if entry in row.core for name in row.names]
     if not names:

@@ -7,16 +7,15 @@ from sphinx import addnodes
 from sphinx.application import Sphinx
 
 from cuda_core_docs.api.history.timeline import Tracked, owner_of, short
+from cuda_core_docs.sphinxext.described import described_name
 from cuda_core_docs.sphinxext.history.common import get_history
 
 
 def object_description_transform(
     app: Sphinx, domain: str, objtype: str, content: addnodes.desc_content
 ) -> None:
-    if domain != "py":
+    if not (name := described_name(domain, content)):
         return
-    signature = next(content.parent.findall(addnodes.desc_signature))
-    name = ".".join(filter(None, [signature.get("module"), signature.get("fullname")]))
     obj = get_history(app.env).current.get(name)
     lines = list(describe(obj)) if obj else []
     if not lines:

@@ -9,6 +9,7 @@ from sphinx.application import Sphinx
 
 from cuda_core_docs.api.inventory import Entry, members_of, public_api
 from cuda_core_docs.api.names import without_build
+from cuda_core_docs.sphinxext.described import described_name
 from cuda_core_docs.sphinxext.reference import signatures
 from cuda_core_docs.sphinxext.reference.notes import Notes, read_notes
 
@@ -77,7 +78,7 @@ def transform_description(
     """Set what autodoc's directives have no option for."""
     description = content.parent
     signature = next(description.findall(addnodes.desc_signature))
-    entry = public_api().get(f"{signature.get('module')}.{signature.get('fullname')}")
+    entry = public_api().get(described_name(domain, content))
     if not entry:
         return
     description["no-contents-entry"] = entry.kind == "enum-member"
