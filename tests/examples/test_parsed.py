@@ -2,11 +2,18 @@
 
 import os
 
+import pytest
 from conftest import REPO
 
 from cuda_core_docs.examples import find_examples, load
 from cuda_core_docs.examples.parsed import remembering
 from cuda_core_docs.project import Project
+
+
+@pytest.fixture
+def checkout(checkout):
+    checkout.project.site.mkdir(parents=True)
+    return checkout
 
 
 def parse_counting(project, paths):

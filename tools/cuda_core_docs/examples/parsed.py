@@ -35,7 +35,7 @@ def remembering(project: Project, load: Load) -> Iterator[Load]:
         return example
 
     yield load_if_changed
-    if added and not project.is_bundled:
+    if added and project.parsed.parent.is_dir():  # Only a build starts that folder.
         # The checkout may be read-only, or have a path that is not Unicode.
         with contextlib.suppress(OSError, UnicodeError):
             stored = msgspec.json.encode(before | added, enc_hook=str)
