@@ -583,4 +583,4 @@ print(f"best: {max(rates.values()) / cudnn:.0%} of PyTorch's cuDNN backend")
 # says so only in its log, as "wgmma.mma_async instructions are serialized". Pass
 # ``logs=sys.stdout`` to ``compile`` and look.
 #
-# Next, :doc:`fast_sort` is a case study with no arithmetic at all.
+# Next, :doc:`radix_sort` is a case study with no arithmetic at all.

@@ -12,16 +12,15 @@
 # counters = true
 # sanitizer-args = ["--quick"]
 # topics = ["algorithms", "shared memory", "timing"]
-# figures = ["Keys sorted in a second by five radix sorts, and by CuPy."]
+# figures = ["Keys sorted in a second by two radix sorts, and by CuPy."]
 # ///
 """
 Case study: a radix sort with one pass a digit
 ==============================================
 
-Sort 32-bit integers at the speed of NVIDIA's own library, working up from one bit at a
-time to the *Onesweep* radix sort. A *radix sort* compares no keys. It moves them into
-order by their lowest digit, then by the next, and each pass is *stable*: keys with
-equal digits keep their order. Read :doc:`fast_histogram` and :doc:`fast_scan` first.
+Sort 32-bit integers at the speed of NVIDIA's own library, with the *Onesweep* radix
+sort, which reads the keys only once for each digit. This page has step 5. It builds on
+steps 1 to 4 in :doc:`radix_sort`, and on the look-back of :doc:`fast_scan`.
 """
 
 # %%
@@ -121,34 +120,11 @@ def run(kernel: Kernel, blocks: int, *args: cp.ndarray | int) -> None:
 
 
 # %%
-# Where does a key go?
-# --------------------
-# In one pass, a key's new place is the number of keys that must come before it: all
-# those with a smaller digit, and those with the same digit that come earlier. The
-# earlier ones are in earlier tiles, in earlier :term:`warps <warp>` of this tile, or
-# earlier in this warp. ``Tile`` deals with the last two.
-#
-# .. cells::
-#    :alt: Twelve digits in two tiles of two warps. The five keys with digit 1 keep
-#       their order, after the four with digit 0.
-#    :caption: The keys' digits before and after a pass. The red key goes to place 8.
-#       Before it come four with a smaller digit, two from an earlier tile, one from an
-#       earlier warp, and one from its own warp.
-#
-#    : [dashed] "tile 0"*6 "tile 1"*6
-#    : [dashed] "warp 0"*3 "warp 1"*3 "warp 0"*3 "warp 1"*3
-#    : 0 2 0 2 [blue] 1 1 [plain] 0 2 [green] 1 [orange] 1 [red] 1 [plain] 0
-#    4>4 5>5 8>6 9>7 10>8
-#    : 0 0 0 0 [blue] 1 1 [green] 1 [orange] 1 [red] 1 [plain] 2 2 2
-#    : [bare] 0 1 2 3 4 5 6 7 8 9 10 11
-#
-# Each warp has a counter for each digit, in :term:`shared memory`. ``count`` fills them
-# with a histogram. ``start_at`` turns each into the place of that warp's first key with
-# that digit. ``place`` then hands out places, to 32 keys at a time: the threads that
-# hold the same digit are *peers*, and one of them advances the counter for all.
-#
-# Flipping the sign bit makes negative keys come first. The last tile is filled up with
-# the largest key, so the filling lands past the end, where nothing is written.
+# Start from step 4
+# -----------------
+# All of this section is from :doc:`radix_sort`, which explains it. ``Tile`` loads a
+# block's keys, counts their digits, and gives each key a place that keeps equal digits
+# in order. A thread's *peers* are those of its :term:`warp` with the same digit.
 tile = r"""
 constexpr int DIGITS = 1 << BITS, WARPS = THREADS / 32, TILE = THREADS * KEYS;
 constexpr unsigned ALL = 0xffffffff;
@@ -160,7 +136,22 @@ __device__ int digit_of(int key, int shift)
 {
     return ((key ^ 0x80000000u) >> shift) % DIGITS;
 }
-__device__ unsigned peers_of(int digit);  // A bit for each lane that has this digit.
+
+// Returns a bit for each lane that has this digit.
+__device__ unsigned peers_of(int digit)
+{
+    unsigned peers = ALL;
+    #pragma unroll
+    for (int bit = 0; bit < BITS; ++bit) {
+        unsigned agree;  // A ballot on this bit, inverted where the bit is clear.
+        asm volatile("{ .reg .pred set;"
+                     "setp.ne.u32 set, %1, 0;"
+                     "vote.sync.ballot.b32 %0, set, 0xffffffff;"
+                     "@!set not.b32 %0, %0; }" : "=r"(agree) : "r"(digit & (1 << bit)));
+        peers &= agree;
+    }
+    return peers;
+}
 
 __shared__ int counters[WARPS][DIGITS];
 
@@ -220,120 +211,18 @@ struct Tile {  // One to a block, since there is one set of counters.
     }
 };
 """
-matching = r"""
-__device__ unsigned peers_of(int digit) { return __match_any_sync(ALL, digit); }
-"""
 
 
-def build(source: str, name: str, bits: int) -> Kernel:
-    sizes = f"constexpr int BITS = {bits}, THREADS = {THREADS}, KEYS = {KEYS};"
+def build(source: str, name: str) -> Kernel:
+    sizes = f"constexpr int BITS = 8, THREADS = {THREADS}, KEYS = {KEYS};"
     options = ProgramOptions(arch=f"sm_{device.arch}")
     program = Program(sizes + tile + source, "c++", options)
     return program.compile("cubin", name_expressions=[name]).get_kernel(name)
 
 
 # %%
-# Step 1: one bit a pass
-# ----------------------
-# The simplest digit is one bit. A pass has three parts. ``count_digits`` writes a table
-# with a row for each digit and a column for each tile. A prefix sum through that table,
-# row after row, gives each tile the place where its keys of each digit end. The table
-# is small, so we leave that to CuPy. ``scatter`` then reads the keys again, and writes
-# each to its place.
-counting = r"""
-__global__ void count_digits(const int* keys, int* table, int n, int shift)
-{
-    int count = Tile(blockIdx.x, keys, n, shift).count();
-    if (threadIdx.x < DIGITS) table[threadIdx.x * gridDim.x + blockIdx.x] = count;
-}
-
-__device__ int end_of_digit(const int* ends)
-{
-    return threadIdx.x < DIGITS ? ends[threadIdx.x * gridDim.x + blockIdx.x] : 0;
-}
-"""
-direct = r"""
-__global__ void scatter(const int* keys, int* out, const int* ends, int n, int shift)
-{
-    Tile tile(blockIdx.x, keys, n, shift);
-    int count = tile.count();
-    tile.start_at(end_of_digit(ends) - count);
-    #pragma unroll
-    for (int k = 0; k < KEYS; ++k) {
-        int place = tile.place(k);
-        if (place < n) out[place] = tile.key[k];
-    }
-}
-"""
-
-
-def count_then_move(
-    source: str, name: str, bits: int
-) -> Callable[[cp.ndarray], cp.ndarray]:
-    count_digits = build(counting, "count_digits", bits)
-    move = build(counting + source, name, bits)
-
-    def sort(keys: cp.ndarray) -> cp.ndarray:
-        tiles = count_tiles(keys)
-        table = cp.empty(2**bits * tiles, cp.int32)
-        for shift in range(0, 32, bits):
-            run(count_digits, tiles, keys, table, keys.size, shift)
-            ends = table.cumsum(dtype=cp.int32)
-            out = cp.empty_like(keys)
-            run(move, tiles, keys, out, ends, keys.size, shift)
-            keys = out
-        return keys
-
-    return sort
-
-
-measure("1. one bit", count_then_move(matching + direct, "scatter", bits=1))
-
-# %%
-# Step 2: eight bits a pass
-# -------------------------
-# Step 1 reads the keys 64 times and writes them 32 times. With digits of eight bits,
-# the same kernels need four passes. But each pass is much slower, as the counters of
-# one ``scatter`` show.
-#
-# .. counters::
-#    :show: time, store-sectors, l2-bytes
-#
-#    1. one bit = scatter
-#    2. eight bits = scatter#2
-measure("2. eight bits", count_then_move(matching + direct, "scatter", bits=8))
-
-# %%
-# Step 3: sort the tile first
-# ---------------------------
-# That is far from eight times as fast. A warp's 32 keys now go to about 32 different
-# places, and each write of 4 bytes takes up a whole *sector* of 32.
-#
-# So put the tile in order in shared memory first. Keys with one digit then lie side by
-# side there, just as they will in the output, and a warp writes them as a run. Where a
-# digit starts in the tile is a prefix sum over the 256 counts.
-#
-# .. cells::
-#    :alt: Six mixed digits are put in order in shared memory, and then go to the output
-#       as three runs of two.
-#    :caption: A tile's digits on their way out. The scattered writes now go to shared
-#       memory, and neighbouring threads write neighbouring places of the output. Other
-#       tiles fill the gaps.
-#
-#    keys: _*2 [green] 2 [blue] 0 [orange] 1 [blue] 0 [green] 2 [orange] 1
-#    2>6 3>2 4>4 5>3 6>7 7>5
-#    ordered: _*2 [blue] 0 0 [orange] 1 1 [green] 2 2
-#    2>0 3>1 4>4 5>5 6>8 7>9
-#    out: [blue] 0 0 [dashed] . . [orange] 1 1 [dashed] . . [green] 2 2
-#
-# A store is back to a few sectors. Yet memory is mostly idle, so something else is slow
-# too.
-#
-# .. counters::
-#    :show: time, store-sectors, memory-throughput
-#
-#    2. eight bits = scatter#2
-#    3. staged = staged
+# A block puts its tile in order in shared memory, and then writes each digit's keys as
+# one run.
 staging = r"""
 // Returns the sum of the values of all earlier threads in the block.
 __device__ int sum_before(int value)
@@ -377,53 +266,45 @@ __device__ void write_runs(int* out, int n, int shift, int distance)
     }
 }
 """
-staged = r"""
+
+# %%
+# To know where its runs go, a block needs every other tile's counts. So step 4 has one
+# kernel count them into a table, and a second read the keys again to move them.
+source = r"""
+__global__ void count_digits(const int* keys, int* table, int n, int shift)
+{
+    int count = Tile(blockIdx.x, keys, n, shift).count();
+    if (threadIdx.x < DIGITS) table[threadIdx.x * gridDim.x + blockIdx.x] = count;
+}
+"""
+count_digits = build(source, "count_digits")
+source = r"""
 __global__ __launch_bounds__(THREADS, 4)
 void staged(const int* keys, int* out, const int* ends, int n, int shift)
 {
     Tile tile(blockIdx.x, keys, n, shift);
     int count = tile.count();
-    int start_in_output = end_of_digit(ends) - count;
+    int end = threadIdx.x < DIGITS ? ends[threadIdx.x * gridDim.x + blockIdx.x] : 0;
     int start_in_tile = put_in_order(tile, count);
-    write_runs(out, n, shift, start_in_output - start_in_tile);
+    write_runs(out, n, shift, end - count - start_in_tile);
 }
 """
-measure("3. staged", count_then_move(matching + staging + staged, "staged", bits=8))
+staged = build(staging + source, "staged")
 
-# %%
-# Step 4: find peers by voting
-# ----------------------------
-# ``__match_any_sync`` is one instruction, but it takes a turn for each different value
-# in the warp, and random digits nearly all differ. A *ballot* takes one turn, and tells
-# every thread which lanes have some bit set. A thread's peers are the lanes that agree
-# with it in all eight ballots. We write one in :term:`PTX`, since from
-# ``__ballot_sync`` the compiler makes twice as many instructions.
-#
-# The kernel runs more instructions, in about half the time. None of these counters sees
-# the turns that one instruction takes.
-#
-# .. counters::
-#    :show: time, instructions, memory-throughput
-#
-#    3. staged = staged
-#    4. ballots = staged#2
-voting = r"""
-__device__ unsigned peers_of(int digit)
-{
-    unsigned peers = ALL;
-    #pragma unroll
-    for (int bit = 0; bit < BITS; ++bit) {
-        unsigned agree;  // A ballot on this bit, inverted where the bit is clear.
-        asm volatile("{ .reg .pred set;"
-                     "setp.ne.u32 set, %1, 0;"
-                     "vote.sync.ballot.b32 %0, set, 0xffffffff;"
-                     "@!set not.b32 %0, %0; }" : "=r"(agree) : "r"(digit & (1 << bit)));
-        peers &= agree;
-    }
-    return peers;
-}
-"""
-measure("4. ballots", count_then_move(voting + staging + staged, "staged", bits=8))
+
+def count_then_move(keys: cp.ndarray) -> cp.ndarray:
+    tiles = count_tiles(keys)
+    table = cp.empty(256 * tiles, cp.int32)
+    for shift in range(0, 32, 8):
+        run(count_digits, tiles, keys, table, keys.size, shift)
+        ends = table.cumsum(dtype=cp.int32)
+        out = cp.empty_like(keys)
+        run(staged, tiles, keys, out, ends, keys.size, shift)
+        keys = out
+    return keys
+
+
+measure("4. ballots", count_then_move)
 
 # %%
 # Step 5: one pass a digit
@@ -453,7 +334,7 @@ __global__ void count_all_digits(const int* keys, int* totals, int n)
         atomicAdd(&totals[i], counts[i]);
 }
 """
-count_all_digits = build(source, "count_all_digits", bits=8)
+count_all_digits = build(source, "count_all_digits")
 
 # %%
 # How many keys in earlier tiles have the same digit? That is a prefix sum over tiles,
@@ -484,7 +365,7 @@ count_all_digits = build(source, "count_all_digits", bits=8)
 # .. counters::
 #    :show: time, dram-bytes, local-bytes
 #
-#    4. ballots, a pass = count_digits#2 + staged#2
+#    4. ballots, a pass = count_digits + staged
 #    5. Onesweep, a pass = onesweep
 #    5. its histogram, once = count_all_digits
 source = r"""
@@ -531,7 +412,7 @@ void onesweep(const int* keys, int* out, const int* totals, unsigned* descriptor
     write_runs(out, n, shift, start_in_output - start_in_tile);
 }
 """
-onesweep = build(voting + staging + source, "onesweep", bits=8)
+onesweep = build(staging + source, "onesweep")
 
 
 def sort(keys: cp.ndarray) -> cp.ndarray:
@@ -557,7 +438,7 @@ measure("5. Onesweep", sort)
 # for each of four passes. On an H100 that beats ``cupy.sort``, but the race is not
 # quite fair. CuPy copies the array and then sorts the copy, which is two more
 # crossings. Our first pass reads the original.
-fig, ax = plt.subplots(figsize=(7, 3.2), layout="constrained")
+fig, ax = plt.subplots(figsize=(7, 2), layout="constrained")
 for group in (rates, {"cupy.sort": peer_rate}):
     ax.bar_label(ax.barh(list(group), list(group.values())), fmt=" {:.1f}")
 ax.set(xlabel="billions of keys a second", xmargin=0.12)
@@ -570,9 +451,8 @@ print(f"best: {max(rates.values()) / peer_rate:.0%} of cupy.sort")
 # %%
 # The mistake to avoid
 # --------------------
-# Don't let every thread take its own place with ``atomicAdd``, in place of ``place``.
-# Each pass would still put its digit in order. But atomics land in no promised order,
-# so the pass would not be stable, and would undo the passes before it. A test with keys
-# below 256 can't see that.
+# Don't give two passes the same descriptors without clearing them. The last pass's
+# prefixes look just like fresh ones, so a tile would take one without waiting, and
+# write its keys to wrong places. A test that fits in one tile can't see that.
 #
 # Next, :doc:`llm_decode` runs a whole language model.
