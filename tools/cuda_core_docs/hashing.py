@@ -4,7 +4,6 @@ import hashlib
 import os
 import sys
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 
 from cuda_core_docs.files import list_files
@@ -25,7 +24,6 @@ def hash_files(files: Iterable[Path], *facts: object) -> str:
     return digest.hexdigest()[:16]
 
 
-@cache
 def hash_tools() -> str:
     """Hash our code, with the versions of Python and of every installed package."""
     tools = source_files(PACKAGE, skip="_content")

@@ -24,13 +24,14 @@ def remembering(project: Project, load: Load) -> Iterator[Load]:
         stored = project.parsed.read_bytes()
         before = msgspec.json.decode(stored, type=Kept, dec_hook=lambda _, s: Path(s))
     added: Kept = {}
+    tools = hash_tools()
 
     def load_if_changed(path: Path) -> Example | None:
-        key = hash_files([path], hash_tools())
+        key = hash_files([path], tools)
         known, example = before.get(str(path), ("", None))
         if known != key:
             example = load(path)
-            if key == hash_files([path], hash_tools()):  # It was not saved meanwhile.
+            if key == hash_files([path], tools):  # It was not saved meanwhile.
                 added[str(path)] = key, example
         return example
 
