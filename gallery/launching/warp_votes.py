@@ -148,4 +148,4 @@ for name, order in {"shuffled": keys, "sorted": np.sort(keys)}.items():
 # out. It says which lanes happen to be together just now, not which ones ought to be.
 #
 # To keep all the values in their order, you need a prefix sum: see
-# :doc:`/gallery/performance/fast_scan`.
+# :doc:`/gallery/performance/tiled_scan`.

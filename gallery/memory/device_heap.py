@@ -134,4 +134,4 @@ stream.close()
 #
 # ``malloc`` is also slow when thousands of threads call it. In code that must be fast,
 # count in one kernel, turn the counts into offsets with a
-# :doc:`prefix sum </gallery/performance/fast_scan>`, and fill one large buffer.
+# :doc:`prefix sum </gallery/performance/tiled_scan>`, and fill one large buffer.

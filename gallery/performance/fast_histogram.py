@@ -400,4 +400,4 @@ print(f"best: {rates['histogram()'] / copy_rate:.0%} of a device copy")
 # there, the kernel runs without complaint, but counts go missing whenever two threads
 # meet. Shared memory also starts with whatever was in it, so clear it first.
 #
-# Next, :doc:`fast_scan` gets down to one pass when every block depends on the last.
+# Next, :doc:`tiled_scan` takes on a job in which every block depends on the last.

@@ -14,16 +14,16 @@
 # module = ["int4_matvec", "quantize", "pack"]
 # sanitizer-args = ["--quick"]
 # topics = ["kernels", "timing"]
-# figures = ["Bandwidth of four kernels and of PyTorch's, for one token and for eight."]
+# figures = ["Bandwidth of our kernel and of PyTorch's, for one token and for eight."]
 # ///
 """
 Multiply by 4-bit weights at the speed of memory
 ================================================
 
 Multiply a few tokens by a matrix of 4-bit weights, nearly as fast as the GPU can read
-it. A language model reads all of its weights for each token that it writes, as
-:doc:`llm_decode` shows, so a quarter of the bytes could be four times as fast. But
-there is then a quarter of the time for each weight, and it has to be unpacked too.
+it, by storing the weights in the order that the kernel reads them. This page has the
+last step. It repeats the kernel that :doc:`quantized_matvec` builds in three, so you
+can go straight to `Step 4: store the codes in the order of reading`_.
 """
 
 # %%
@@ -197,91 +197,24 @@ def pytorch(x: Tensor, w: Tensor, scales: Tensor) -> Tensor:
 measure("PyTorch", pytorch, tiled, with_offsets)
 
 # %%
-# Step 1: a warp for each row
-# ---------------------------
-# Each lane takes a word of eight codes, turns each into a ``float``, and multiplies.
-# The loads are coalesced, and yet memory is only half busy: every weight costs
-# several instructions, and costs them again for every token.
-#
-# .. cells::
-#    :alt: Eight codes each have 8 taken off, and are multiplied by x and added up.
-#    :caption: One lane's word. A single load is followed by work in every column.
-#
-#    code: [orange] 9 8 3 15 0 7 12 8
-#    down
-#    minus 8: [blue] 1 0 -5 7 -8 -1 4 0
-#    times: x0 x1 x2 x3 x4 x5 x6 x7
-#    0>1.4 1>2 2>2.6 3>3.2 4>3.8 5>4.4 6>5 7>5.6
-#    : _ [green] "sum += dot · scale"*6
-#
-# .. kernel-lines:: by_rows
-#
-#    the work for eight weights = for (int k = 0; k < 8; ++k) ... dot += weight
-by_rows = r"""
-__global__ void by_rows(const Words* x, const unsigned* w, const Bfloat* scales,
-                        Bfloat* y, int tokens, int rows)
+# The kernel so far
+# -----------------
+# These are steps 2 and 3. ``unpack`` turns two codes into a pair of bfloat16 with a bit
+# trick, and ``mma`` multiplies 16 rows of them by 8 tokens. A *quad* of four lanes
+# holds one group of a row. The kernel leaves open where the codes are, and which of
+# them make a pair: that is up to ``codes_at``, ``inputs_at`` and ``spread``.
+by_bits = r"""
+__device__ unsigned unpack(unsigned word, int i)
 {
-    size_t row = blockIdx.x * 8 + threadIdx.x / 32;
-    if (row >= rows) return;
-    for (int token = 0; token < tokens; ++token) {
-        float sum = 0.0f;
-        for (int i = threadIdx.x % 32; i < 16 * GROUPS; i += 32) {
-            unsigned word = w[row * 16 * GROUPS + i];
-            Words xs = x[token * 16 * GROUPS + i];
-            float dot = 0.0f;
-            for (int k = 0; k < 8; ++k) {
-                float weight = int(word >> 4 * k & 15) - 8;
-                dot += weight * widen(xs.at[k / 2] >> k % 2 * 16);
-            }
-            sum += dot * widen(scales[i / 16 * size_t(rows) + row]);
-        }
-        for (int half = 16; half > 0; half /= 2)
-            sum += __shfl_xor_sync(0xffffffff, sum, half);
-        if (threadIdx.x % 32 == 0) y[token * size_t(rows) + row] = narrow(sum);
-    }
+    // 0x4300 is 128 in bfloat16, and its last bit is worth 1. So 0x4300 | code is
+    // 128 + code. Then subtract 136, as a multiplication by 1 and an addition.
+    constexpr unsigned ONES = 0x3f803f80, MINUS_136 = 0xc308c308;
+    unsigned pair = spread(word, i);
+    asm("lop3.b32 %0, %0, 0x000f000f, 0x43004300, 0xea;" : "+r"(pair));  // (a & b) | c
+    asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(pair) : "r"(ONES), "r"(MINUS_136));
+    return pair;
 }
 """
-plain = two_to_a_byte(codes)
-measure("1. a warp a row", partial(run, by_rows, "by_rows", 8, 8), plain, scales)
-
-# %%
-# Step 2: let the tensor cores multiply
-# -------------------------------------
-# One ``mma`` instruction multiplies 16 x 16 weights by a 16 x 8 matrix, as in step 1 of
-# :doc:`wgmma_matmul`. Let its 8 columns be tokens. With one token, seven
-# eighths of that work is thrown away, but the tensor cores have time to spare.
-#
-# ``mma`` spreads a row of weights over a *quad* of four lanes. The order of a sum does
-# not matter, so a lane can give whichever columns it has loaded, if it gives the same
-# ones of ``x``. Each loads 16 bytes, and so a quad holds one group. The scale is the
-# same all through a group, so it is applied once, to the group's sum.
-#
-# .. cells::
-#    :alt: The groups of 16 rows go to warps 0 to 3 in turn. Within a group, each lane
-#       of a quad holds 32 codes of a row.
-#    :caption: A block's four warps share 16 rows, and add up their sums at the end. One
-#       warp for those rows would leave too few loads in flight.
-#
-#    "The warp that takes each group"
-#    : [blue] 0 [plain] 1 2 3 [blue] 0 [plain] 1 2 3 [blue] 0 [plain] 1 2 3
-#
-#    "The lane that takes each 32 codes of a group"
-#    row 0: [blue] 0*3 1*3 2*3 3*3
-#    row 1: [orange] 4*3 5*3 6*3 7*3
-#    row 8: [blue] 0*3 1*3 2*3 3*3
-#
-# Eight tokens now cost no more than one. But one token is no quicker: the instructions
-# that multiplied have gone, but others have come, to make pairs of bfloat16.
-#
-# .. counters::
-#    :show: instructions, tensor-throughput, memory-throughput
-#
-#    1. a warp a row = by_rows
-#    2. tensor cores = matvec<4>
-#
-# .. kernel-lines:: matvec<4>
-#
-#    unpacking by conversion = float low = int(two & 15) ... cvt.rn.bf16x2.f32
 matvec = r"""
 // sums (16 rows x 8 tokens) += weights (16 x 16) times x (16 x 8), across the warp.
 // Each lane gives weights 4 * half to 4 * half + 3 of two words, from rows 8 apart.
@@ -344,82 +277,10 @@ void matvec(const Words* __restrict__ x, const uint4* __restrict__ w,
 """
 
 # %%
-# The kernel leaves two things open, which later steps will change: where the codes are,
-# and how ``unpack`` turns two of them into a pair of bfloat16.
-in_rows = r"""
-__device__ size_t codes_at(int row, int rows, int group)
-{
-    return (size_t(min(row, rows - 1)) * GROUPS + group) * 4;
-}
-__device__ int inputs_at(int part, int word) { return 4 * part + word; }
-
-// Move codes 2 * i and 2 * i + 1 to bits 0 and 16. Other bits may hold anything.
-__device__ unsigned spread(unsigned word, int i)
-{
-    return __byte_perm(word, word >> 4, 0x0400 + 0x0101 * i);
-}
-"""
-by_conversion = r"""
-__device__ unsigned unpack(unsigned word, int i)
-{
-    unsigned two = spread(word, i), pair;
-    float low = int(two & 15) - 8, high = int(two >> 16 & 15) - 8;
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-    return pair;
-}
-"""
-step = partial(run, in_rows + by_conversion + matvec, "matvec<4>", 16, 4)
-measure("2. tensor cores", step, plain, scales)
-
-# %%
-# Step 3: unpack with a bit trick
-# -------------------------------
-# A code can become a number with no conversion. A bfloat16 has seven bits of fraction,
-# so from 128 to 255 it counts in whole numbers. Write the code into the low bits of
-# 128, and you have ``128 + code``, exactly. Subtract 136, and you have ``code - 8``.
-# Both instructions work on two weights at once.
-#
-# .. cells::
-#    :alt: The code 13 is written into the last four bits of the bfloat16 for 128, which
-#       makes 141. Subtracting 136 leaves 5.
-#    :caption: One half of a register, for the code 13. Then 141 - 136 is 5.
-#
-#    : [bare] sign*2 exponent*4 fraction*6
-#    128: [plain] 0*2 10000110*4 000*3 0000*3
-#    code: _*9 [orange] 1101*3
-#    141: [plain] 0*2 10000110*4 000*3 [orange] 1101*3
-#
-# Half of the instructions go, or more, and the kernel waits for memory instead.
-#
-# .. counters::
-#    :show: instructions, memory-stalls, memory-throughput
-#
-#    2. tensor cores = matvec<4>
-#    3. a bit trick = matvec<4>#2
-#
-# .. kernel-lines:: matvec<4>#2
-#
-#    the trick = lop3.b32 ... fma.rn.bf16x2
-by_bits = r"""
-__device__ unsigned unpack(unsigned word, int i)
-{
-    // 0x4300 is 128 in bfloat16, and its last bit is worth 1. So 0x4300 | code is
-    // 128 + code. Then subtract 136, as a multiplication by 1 and an addition.
-    constexpr unsigned ONES = 0x3f803f80, MINUS_136 = 0xc308c308;
-    unsigned pair = spread(word, i);
-    asm("lop3.b32 %0, %0, 0x000f000f, 0x43004300, 0xea;" : "+r"(pair));  // (a & b) | c
-    asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(pair) : "r"(ONES), "r"(MINUS_136));
-    return pair;
-}
-"""
-step = partial(run, in_rows + by_bits + matvec, "matvec<4>", 16, 4)
-measure("3. a bit trick", step, plain, scales)
-
-# %%
 # Step 4: store the codes in the order of reading
 # -----------------------------------------------
-# A warp's load still takes 64 bytes from each of eight rows that lie far apart. And the
-# lanes of a quad read ``x`` at a stride, so each uses half of a 32-byte sector.
+# In step 3, a warp's load takes 64 bytes from each of eight rows that lie far apart.
+# And a quad's lanes read ``x`` at a stride, so each uses half of a 32-byte sector.
 #
 # Weights are packed once and read many times, so store them as the kernel wants them.
 # ``pack`` puts one group of 16 rows in one *tile*. It also reorders a group's codes, so
@@ -441,10 +302,10 @@ measure("3. a bit trick", step, plain, scales)
 # .. counters::
 #    :show: load-requests, load-sectors, memory-throughput
 #
-#    3. a bit trick = matvec<4>#2
-#    4. packed in tiles = matvec<4>#3
+#    3. a bit trick = quantized_matvec: matvec<4>#2
+#    4. packed in tiles = matvec<4>
 #
-# .. kernel-lines:: matvec<4>#3
+# .. kernel-lines:: matvec<4>
 #
 #    the loads of codes = uint4 bits = __ldcs
 #    the loads of x = Words xs = x[16 * group
@@ -558,16 +419,16 @@ for shape in [] if quick else [(4096, 4096), (14336, 4096)]:
 # tokens, ``int4_matvec`` reads the weights again. For a whole prompt, unpack them to
 # bfloat16 and use :doc:`a matrix product <fast_tensor_core_matmul>`.
 names = [*list(rates)[1:], "PyTorch"]
-fig, ax = plt.subplots(figsize=(7, 4), layout="constrained")
+fig, ax = plt.subplots(figsize=(7, 2.8), layout="constrained")
 for i, label in enumerate(("1 token", "8 tokens")):
     places = np.arange(len(names)) + 0.4 * i - 0.2
     bars = ax.barh(places, [rates[name][i] for name in names], 0.4, label=label)
     ax.bar_label(bars, fmt=" {:,.0f}")
-ax.axvline(copy_rate, color="C2", linestyle="--", label="device copy")
-ax.set_yticks(range(len(names)), names)
+ax.bar_label(ax.barh(len(names), copy_rate, 0.4), fmt=" {:,.0f}")
+ax.set_yticks(range(len(names) + 1), [*names, "device copy"])
 ax.set(xlabel="codes and scales read (GB/s)", xmargin=0.12)
 ax.invert_yaxis()
-fig.legend(loc="outside upper center", ncols=3, frameon=False)
+fig.legend(loc="outside upper center", ncols=2, frameon=False)
 plt.show()
 
 print(f"peer: PyTorch, {rates['PyTorch'][0] / copy_rate:.0%} of a device copy")
@@ -583,8 +444,9 @@ print(f"best: {rates['4. packed in tiles'][0] / copy_rate:.0%} of a device copy"
 #
 # The mistake to avoid
 # --------------------
-# Don't time one small matrix again and again. At four bits, 8192 x 8192 weights fit in
-# an H100's L2 cache, and you would measure that. A model comes back to a matrix only
-# after it has read all of its others.
+# Don't give one kernel the bytes that were packed for another. Step 3's, step 4's and
+# PyTorch's hold the same codes in three orders. Reshaped to fit, any of them passes the
+# checks above, and gives numbers of a plausible size. Go back to the plain codes, call
+# ``pack``, and compare one product with a reference.
 #
 # To look for the limit of a kernel of your own, see :doc:`/how-to/slow-kernel`.

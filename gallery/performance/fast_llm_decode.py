@@ -726,7 +726,7 @@ measure("5. loop on the GPU", decode)
 # Compare
 # -------
 # Only reading fewer bytes can take you far past this limit. That is why real servers
-# store weights in eight or :doc:`four bits <fast_int4_matvec>`, and decode many texts
+# store weights in eight or :doc:`four bits <quantized_matvec>`, and decode many texts
 # with one pass over them.
 fig, ax = plt.subplots(figsize=(7, 3.4), layout="constrained")
 for group in (rates, {"PyTorch, as a graph": peer_rate}, {"the limit": limit}):

@@ -13,16 +13,16 @@
 # module = "prefix_sum"
 # sanitizer-args = ["--quick"]
 # topics = ["algorithms", "shared memory", "timing"]
-# figures = ["Bandwidth of four prefix sums, prefix_sum(), CuPy and a copy."]
+# figures = ["Bandwidth of the single pass, prefix_sum(), CuPy and a copy."]
 # ///
 """
 Compute a prefix sum with decoupled look-back
 =============================================
 
-Compute a prefix sum, or *scan*, in a single pass over memory, working up from the
-Hillis-Steele scan to decoupled look-back. An *inclusive* scan is NumPy's ``cumsum``:
-each output is the sum of all the inputs up to it. Every block needs a total from all
-the blocks before it, which seems to call for several passes.
+Compute a prefix sum, or *scan*, in a single pass over memory, with decoupled look-back.
+Every block needs a total from all the blocks before it, which took :doc:`tiled_scan` a
+second pass. Here a block gets that total from its neighbours while they are still
+running. This page has step 4, after the three of that page.
 """
 
 # %%
@@ -33,7 +33,7 @@ the blocks before it, which seems to call for several passes.
 # it.
 import sys
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from itertools import pairwise
 from math import ceil
 
@@ -104,10 +104,10 @@ peer_rate = 8 * n / seconds(data.cumsum) / 1e9
 print(f"{n:,} floats; a device copy moves {copy_rate:,.0f} GB/s")
 
 # %%
-# ``run`` launches the 256 threads a block that the kernels assume. Each step goes
-# through ``measure``, which checks it at the full size, at awkward sizes and on a view
-# that starts part of the way in, and then times it. The input is new each time, so that
-# an earlier answer, left in memory, can't pass for this one.
+# ``run`` launches the 256 threads a block that the kernels assume. ``measure`` checks a
+# scan at the full size, at awkward sizes and on a view that starts part of the way in,
+# and then times it. The input is new each time, so that an earlier answer, left in
+# memory, can't pass for this one.
 rates = {}
 
 
@@ -128,112 +128,12 @@ def measure(name: str, scan: Callable[[cp.ndarray], cp.ndarray]) -> None:
 
 
 # %%
-# Step 1: scan tiles, then add offsets
-# ------------------------------------
-# Each block scans a *tile* of 256 elements in :term:`shared memory`. Every element adds
-# the one 1 place before it, then 2 places, then 4, and after eight rounds the tile is
-# done. This is the *Hillis-Steele* scan, also called Kogge-Stone.
-#
-# A tile's total is its *aggregate*. Scanning the aggregates, in the same way, tells
-# each tile what came before it, and a second kernel adds that on. The whole scheme is
-# known as *scan-then-propagate*.
-#
-# .. cells::
-#    :alt: Three tiles are scanned alone. The second then gets 8 added, and the third
-#       15.
-#    :caption: Drawn for tiles of 3 in place of 256. The aggregates are orange.
-#
-#    x: [blue] 3 1 4 _*0.5 1 5 1 _*0.5 2 6 1
-#    1>1 4.5>4.5 8>8
-#    tiles: 3 4 [orange] 8 _*0.5 [plain] 1 6 [orange] 7 _*0.5 [plain] 2 8 [orange] 9
-#    2>4 2.3>7 5.5>8
-#    add: _*3.5 8*3 _*0.5 "8 + 7"*3
-#    4.5>4.5 8>8
-#    y: [green] 3 4 8 _*0.5 9 14 15 _*0.5 17 23 24
-#
-# .. kernel-lines:: scan_small_tiles
-#
-#    the eight rounds = for (int back = 1 ... if (t >= back)
-source = r"""
-__global__ void scan_small_tiles(const float* x, float* y, float* aggregates, size_t n)
-{
-    __shared__ float sums[256];
-    int t = threadIdx.x;
-    size_t i = size_t(blockIdx.x) * 256 + t;
-    float sum = i < n ? x[i] : 0.0f;
-    for (int back = 1; back < 256; back *= 2) {
-        sums[t] = sum;
-        __syncthreads();
-        if (t >= back) sum += sums[t - back];
-        __syncthreads();
-    }
-    if (i < n) y[i] = sum;
-    if (t == 255) aggregates[blockIdx.x] = sum;
-}
-"""
-propagate = r"""
-template <size_t TILE>
-__global__ void add_offsets(float* y, const float* prefixes, size_t n)
-{
-    float offset = prefixes[blockIdx.x];  // Block 0 mends tile 1, and so on.
-    size_t start = (blockIdx.x + 1) * TILE;
-    int count = min(n - start, TILE);
-    for (int i = threadIdx.x; i < count; i += 256) y[start + i] += offset;
-}
-"""
-
-
-def scan_then_add(source: str, name: str, tile: int, x: cp.ndarray) -> cp.ndarray:
-    y = cp.empty_like(x)
-    aggregates = cp.empty(ceil(x.size / tile), cp.float32)
-    run(source, name, aggregates.size, x, y, aggregates)
-    if aggregates.size > 1:
-        prefixes = scan_then_add(source, name, tile, aggregates)
-        run(propagate, f"add_offsets<{tile}>", prefixes.size - 1, y, prefixes)
-    return y
-
-
-measure("1. scan, then add", partial(scan_then_add, source, "scan_small_tiles", 256))
-
-# %%
-# Step 2: large tiles in registers
-# --------------------------------
-# Step 1 stops at sixteen ``__syncthreads()`` barriers, and each thread has only one
-# element to show for it. In ``Tile``, each thread holds many groups of four elements in
-# its registers. It scans a group by itself. A :term:`warp` of 32 threads joins its
-# groups with *shuffles*, which read another thread's register. Only the eight warp
-# totals go through shared memory.
-#
-# .. cells::
-#    :alt: A tile has eight warps' parts. Each is 16 runs of 32 groups of four floats.
-#    :caption: A tile, from large to small: each row opens up the blue box above it, and
-#       g counts a thread's groups. Shared memory joins the warps, a running total joins
-#       one g to the next, and shuffles join the lanes, which are a warp's threads.
-#
-#    : [blue] "warp 0"*3 [plain] "warp 1"*3 [bare] … [plain] "warp 7"*3
-#    0>0 2>9
-#    : [blue] "g = 0"*3 [plain] "g = 1"*3 [bare] … [plain] "g = 15"*3
-#    0>0 2>9
-#    : [blue] "lane 0"*3 [plain] "lane 1"*3 [bare] … [plain] "lane 31"*3
-#    0>0 2>9
-#    : [green] float*2.5 float*2.5 float*2.5 float*2.5
-#
-# A group moves as one ``float4``, which must start at a multiple of 16 bytes. The last
-# tile, and a view such as ``x[1:]``, go one float at a time.
-#
-# Here are the counters of each step's two kernels together, over the whole array. With
-# less waiting and far fewer instructions, memory is now busy.
-#
-# .. counters::
-#    :show: barrier-stalls, instructions, memory-throughput
-#
-#    1. scan, then add = scan_small_tiles + add_offsets<256>
-#    2. large tiles = scan_large_tiles + add_offsets<16384>
-#
-# .. kernel-lines:: scan_large_tiles
-#
-#    the vector loads = *(float4*)v[g] =
-#    the shuffles = Number other =
+# A tile in registers
+# -------------------
+# ``Tile`` is from step 2, in :doc:`tiled_scan`. A block loads its part of the array
+# into registers, and ``scan`` finds the running totals within it. The last of them is
+# the tile's *aggregate*. ``store`` adds an *offset*, which is the sum of all earlier
+# tiles, and writes the result. All that is missing is that offset.
 GROUPS = 16  # Of four floats, in each thread's registers.
 TILE = 256 * 4 * GROUPS
 sizes = f"constexpr int GROUPS = {GROUPS}, TILE = {TILE};"
@@ -315,72 +215,6 @@ struct Tile {  // One block's part of the array. For blocks of exactly 256 threa
     }
 };
 """
-source = r"""
-__global__ void scan_large_tiles(const float* x, float* y, float* aggregates, size_t n)
-{
-    Tile tile(blockIdx.x, x, n);
-    tile.scan();
-    tile.store(y, 0.0f);
-    if (threadIdx.x == 0) aggregates[blockIdx.x] = tile.aggregate;
-}
-"""
-large_scan = partial(scan_then_add, sizes + tiles + source, "scan_large_tiles", TILE)
-measure("2. large tiles", large_scan)
-
-# %%
-# Step 3: sum first, then scan
-# ----------------------------
-# Step 2 reads and writes the array twice, which holds it to half the speed of the copy.
-# But the first kernel need not write the array at all. Let it find only the aggregates,
-# and let the second scan each tile from its offset. This is *reduce-then-scan*. Three
-# trips instead of four raise the ceiling to two thirds.
-#
-# .. cells::
-#    :alt: Step 2 reads and writes in both kernels. Step 3's first kernel only reads.
-#    :caption: The trips through the whole array, with a gap between the two kernels.
-#
-#    step 2: [blue] read*2.3 [orange] write*2.3 _*0.6 [blue] read*2.3 [orange] write*2.3
-#    step 3: [blue] read*2.3 _*2.9 read*2.3 [orange] write*2.3
-#
-# Memory is a little busier, and has a quarter less to move.
-#
-# .. counters::
-#    :show: dram-bytes, memory-throughput
-#
-#    2. large tiles = scan_large_tiles + add_offsets<16384>
-#    3. sum, then scan = sum_tiles + scan_from
-#
-# .. kernel-lines:: sum_tiles
-#
-#    its only store = aggregates[blockIdx.x] =
-two_passes = r"""
-__global__ void sum_tiles(const float* x, float* aggregates, size_t n)
-{
-    Tile tile(blockIdx.x, x, n);
-    tile.scan();
-    if (threadIdx.x == 0) aggregates[blockIdx.x] = tile.aggregate;
-}
-
-__global__ void scan_from(const float* x, float* y, const float* prefixes, size_t n)
-{
-    float offset = blockIdx.x > 0 ? prefixes[blockIdx.x - 1] : 0.0f;
-    Tile tile(blockIdx.x, x, n);
-    tile.scan();
-    tile.store(y, offset);
-}
-"""
-
-
-def sum_then_scan(x: cp.ndarray) -> cp.ndarray:
-    y = cp.empty_like(x)
-    aggregates = cp.empty(ceil(x.size / TILE), cp.float32)
-    run(sizes + tiles + two_passes, "sum_tiles", aggregates.size, x, aggregates)
-    prefixes = large_scan(aggregates)
-    run(sizes + tiles + two_passes, "scan_from", prefixes.size, x, y, prefixes)
-    return y
-
-
-measure("3. sum, then scan", sum_then_scan)
 
 # %%
 # Step 4: look back
@@ -426,7 +260,7 @@ measure("3. sum, then scan", sum_then_scan)
 # .. counters::
 #    :show: dram-bytes, barrier-stalls, memory-throughput
 #
-#    3. sum, then scan = sum_tiles + scan_from
+#    3. sum, then scan = tiled_scan: sum_tiles + scan_from
 #    4. one pass = single_pass
 #
 # .. kernel-lines:: single_pass
@@ -540,7 +374,7 @@ measure("prefix_sum()", prefix_sum)
 # -------
 # What is left of the gap is waiting: a block that is looking back moves no data. There
 # is one more price. How far a block looks back depends on timing, so on ordinary floats
-# the last digits can differ from run to run. Step 3 always gives the same digits.
+# the last digits can differ from run to run. If they must not, use :doc:`tiled_scan`.
 fig, ax = plt.subplots(figsize=(7, 3.2), layout="constrained")
 for group in (rates, {"CuPy": peer_rate}, {"device copy": copy_rate}):
     ax.bar_label(ax.barh(list(group), list(group.values())), fmt=" {:,.0f}")

@@ -23,7 +23,7 @@ Sort 32-bit integers nearly as fast as NVIDIA's own library, working up from one
 a time. A *radix sort* compares no keys. It moves them into order by their lowest digit,
 then by the next, and each pass is *stable*: keys with equal digits keep their order.
 This page has steps 1 to 5, and :doc:`fast_sort` has the rest. Read
-:doc:`fast_histogram` and :doc:`fast_scan` first.
+:doc:`fast_histogram` and :doc:`tiled_scan` first.
 """
 
 # %%

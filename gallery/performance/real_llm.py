@@ -651,4 +651,4 @@ print(f"best: {writing:,.0f} tokens a second")
 # every shape still fits, nothing raises, and the model still answers in English, only
 # worse. Compare logits with the library that the files were made for.
 #
-# Next, :doc:`fast_int4_matvec` leaves a model fewer bytes to read.
+# Next, :doc:`quantized_matvec` leaves a model fewer bytes to read.

@@ -43,10 +43,10 @@ CHANGES = [
     ("fast_histogram", "2.", "3.", "memory-stalls", LESS),
     ("fast_histogram", "3.", "4.", "bank-conflicts", GONE),
     ("fast_histogram", "3.", "4.", "shared-queue-stalls", GONE),
-    ("fast_scan", "1.", "2.", "barrier-stalls", LESS),
-    ("fast_scan", "1.", "2.", "instructions", FAR_LESS),
-    ("fast_scan", "2.", "3.", "dram-bytes", (0.7, 0.8)),
-    ("fast_scan", "2.", "3.", "memory-throughput", (1, 1.2)),
+    ("tiled_scan", "1.", "2.", "barrier-stalls", LESS),
+    ("tiled_scan", "1.", "2.", "instructions", FAR_LESS),
+    ("tiled_scan", "2.", "3.", "dram-bytes", (0.7, 0.8)),
+    ("tiled_scan", "2.", "3.", "memory-throughput", (1, 1.2)),
     ("fast_scan", "3.", "4.", "dram-bytes", (0.62, 0.71)),
     ("fast_scan", "3.", "4.", "barrier-stalls", FAR_MORE),
     ("fused_softmax", "1.", "2.", "load-sectors", FAR_LESS),
@@ -55,9 +55,9 @@ CHANGES = [
     ("fused_softmax", "2.", "3.", "load-requests", SAME),
     ("fast_softmax", "3.", "4.", "load-requests", FAR_LESS),
     ("fast_softmax", "50,257", "151,936", "dram-bytes", (1.02, 1.55)),
-    ("fast_int4_matvec", "1.", "2.", "memory-throughput", SAME),
-    ("fast_int4_matvec", "2.", "3.", "instructions", (0.35, 0.65)),
-    ("fast_int4_matvec", "2.", "3.", "memory-stalls", MORE),
+    ("quantized_matvec", "1.", "2.", "memory-throughput", SAME),
+    ("quantized_matvec", "2.", "3.", "instructions", (0.35, 0.65)),
+    ("quantized_matvec", "2.", "3.", "memory-stalls", MORE),
     ("fast_int4_matvec", "3.", "4.", "load-requests", SAME),
     ("fast_int4_matvec", "3.", "4.", "load-sectors", LESS),
     ("tiled_matmul", "1.", "2.", "load-requests", (1 / 33, 1 / 31)),
@@ -119,16 +119,17 @@ def record_of(name):
     return record
 
 
-def launch_of(page, kernel):
-    other, _, kernel = kernel.rpartition(": ")
-    return record_of(other or page).kernels.counters[kernel]
+def launches_of(page, row):
+    other, _, kernels = row.rpartition(": ")
+    counters = record_of(other or page).kernels.counters
+    return [counters[kernel] for kernel in kernels.split(" + ")]
 
 
 def tables(text):
     """Yield each table's counters, and its rows' kernels by their labels."""
     for show, body in TABLE.findall(text):
         rows = (line[1:].strip().rpartition(" = ") for line in body.splitlines())
-        yield show.split(", "), {row[0] or row[2]: row[2].split(" + ") for row in rows}
+        yield show.split(", "), {row[0] or row[2]: row[2] for row in rows}
 
 
 @pytest.mark.parametrize("name", PAGES)
@@ -155,7 +156,7 @@ def test_every_step_shows_counters(name):
 def test_a_table_shows_what_its_prose_claims(name, before, after, counter, bounds):
     shown = [
         {
-            start: value_of(COUNTERS[counter], [launch_of(name, k) for k in kernels])
+            start: value_of(COUNTERS[counter], launches_of(name, kernels))
             for label, kernels in rows.items()
             for start in (before, after)
             if label.startswith(start)

@@ -122,7 +122,7 @@ def histogram(names, cp):
     return Case(names["histogram"], reference, **arrays)
 
 
-@case("cupy", "fast_scan")
+@case("cupy", "tiled_scan", "fast_scan")
 def prefix_sum(names, cp):
     def reference(x):
         result, before = cp.empty(x.size, "float32"), 0

@@ -91,12 +91,14 @@ def rms_norm(names, torch):
     )
 
 
-@case("torch", "fast_int4_matvec")
+@case("torch", "quantized_matvec", "fast_int4_matvec")
 def int4_matvec(names, torch):
+    pack = names.get("pack") or names["two_to_a_byte"]
+
     def problem(shape, rows):
         codes = torch.randint(16, (rows, shape[-1]), dtype=torch.uint8, device="cuda")
         scales = normal(torch, shape[-1] // 128, rows) / 100
-        return [normal(torch, *shape), names["pack"](codes), scales, codes]
+        return [normal(torch, *shape), pack(codes), scales, codes]
 
     def reference(x, packed, scales, codes):
         """``codes`` may be only the first rows of a matrix that repeats them."""
@@ -107,7 +109,7 @@ def int4_matvec(names, torch):
 
     def huge(copies=2**32 // 4096 // 96 + 1):
         x, packed, scales, codes = problem((2, 8192), 96)
-        return [x, packed.repeat(copies, 1, 1, 1), scales.repeat(1, copies), codes]
+        return [x, torch.cat([packed] * copies), scales.repeat(1, copies), codes]
 
     def unaligned(array):
         return torch.cat([array.new_zeros(1), array.flatten()])[1:].view(array.shape)
