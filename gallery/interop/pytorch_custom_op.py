@@ -469,7 +469,8 @@ print("replayed on new input: matches")
 # The forward pass must read ``x`` and write ``y``, so a copy is its limit. The backward
 # pass must move three such arrays. Ours also rewrites its block's sums for ``dw`` at
 # every row, which is not counted, so expect it to fall well short of the copy. Each
-# figure is the median of 20 calls.
+# figure is the median of 20 calls. The backward ones time all of ``autograd.grad``,
+# with the Python in our gradient, and ours can differ widely from run to run.
 
 
 def seconds(work: Callable[..., object], *args: object) -> float:

@@ -20,9 +20,9 @@ Compute a prefix sum with decoupled look-back
 =============================================
 
 Compute a prefix sum, or *scan*, in a single pass over memory, with decoupled look-back.
-Every block needs a total from all the blocks before it, which took :doc:`tiled_scan` a
-second pass. Here a block gets that total from its neighbours while they are still
-running. This page has step 4, after the three of that page.
+Every block needs a total from all the blocks before it. Here it gets that total while
+they are still running, and not from a kernel that ran first. This page has step 4,
+after those of :doc:`tiled_scan`.
 """
 
 # %%
@@ -374,7 +374,8 @@ measure("prefix_sum()", prefix_sum)
 # -------
 # What is left of the gap is waiting: a block that is looking back moves no data. There
 # is one more price. How far a block looks back depends on timing, so on ordinary floats
-# the last digits can differ from run to run. If they must not, use :doc:`tiled_scan`.
+# the last digits can differ from run to run. If they must not, use
+# :doc:`step 3 <tiled_scan>`.
 fig, ax = plt.subplots(figsize=(7, 3.2), layout="constrained")
 for group in (rates, {"CuPy": peer_rate}, {"device copy": copy_rate}):
     ax.bar_label(ax.barh(list(group), list(group.values())), fmt=" {:,.0f}")

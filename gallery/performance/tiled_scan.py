@@ -426,7 +426,7 @@ measure("prefix_sum()", prefix_sum)
 # Compare
 # -------
 # Only one read and one write of the array are counted, however many a step makes. So no
-# tuning can take step 3 much past two thirds of the copy. That needs one trip fewer.
+# tuning can take step 3 much past two thirds of the copy. It must make one trip fewer.
 fig, ax = plt.subplots(figsize=(7, 3.2), layout="constrained")
 for group in (rates, {"CuPy": peer_rate}, {"device copy": copy_rate}):
     ax.bar_label(ax.barh(list(group), list(group.values())), fmt=" {:,.0f}")
