@@ -109,10 +109,23 @@ def test_released_refs_are_assembled(checkout, tmp_path):
         assert ('id="preview-banner"' in page) == ("preview" in folder)
 
 
-def test_format_2_of_this_site_is_still_current(released):
-    shutil.copytree(DATA / "0.2.0" / "site", released.root, dirs_exist_ok=True)
+@pytest.mark.parametrize("version", ["0.2.0", "0.3.0"])
+def test_a_later_record_of_this_site_is_still_current(released, version):
+    shutil.copytree(DATA / version / "site", released.root, dirs_exist_ok=True)
     assert "4 ran, 1 not run" in released.run("check")
     assert released.record("hello_gpu").kernels.fits["9.0"].status == "compiles"
+
+
+def test_format_3_of_another_project_is_still_current_and_shown(tmp_path):
+    theirs = TheirProject(tmp_path)
+    shutil.copytree(DATA / "0.3.0" / "theirs", theirs.root, dirs_exist_ok=True)
+    assert "Nothing to record" in theirs.run("record")
+    theirs.build()
+    assert theirs.outputs("auto/plot_levels")[0] == "total 6"
+    assert theirs.page("auto/plot_levels").select("img[src*='plot_levels']")
+    answer, error = theirs.outputs("notes/lesson")
+    assert answer == "42"
+    assert error.endswith("ZeroDivisionError: division by zero")
 
 
 def test_format_2_of_another_project_is_still_current_and_shown(tmp_path):
