@@ -297,7 +297,8 @@ void matvec(const Words* __restrict__ x, const uint4* __restrict__ w,
 #    "Step 4: a tile after a tile"
 #    : [blue] 0 1 2 3 [plain] .*6
 #
-# The loads are as many, but they touch fewer sectors, and eight tokens keep up again.
+# The loads are as many, but they touch fewer sectors. Eight tokens were slower than one
+# in step 3, and now they keep up.
 #
 # .. counters::
 #    :show: load-requests, load-sectors, memory-throughput

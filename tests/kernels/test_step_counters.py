@@ -119,10 +119,11 @@ def record_of(name):
     return record
 
 
-def launches_of(page, row):
-    other, _, kernels = row.rpartition(": ")
+def launches_of(page, kernels):
+    """Return the metrics for `A + B` on this page, or `EXAMPLE: A + B` on another."""
+    other, _, names = kernels.rpartition(": ")
     counters = record_of(other or page).kernels.counters
-    return [counters[kernel] for kernel in kernels.split(" + ")]
+    return [counters[name] for name in names.split(" + ")]
 
 
 def tables(text):

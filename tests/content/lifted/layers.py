@@ -93,6 +93,7 @@ def rms_norm(names, torch):
 
 @case("torch", "quantized_matvec", "fast_int4_matvec")
 def int4_matvec(names, torch):
+    # Each module has the function that lays the codes out for its own kernel.
     pack = names.get("pack") or names["two_to_a_byte"]
 
     def problem(shape, rows):
